@@ -1,0 +1,1 @@
+"""Gaze-contingent experiments that answer within one frame."""

@@ -1,0 +1,1 @@
+"""Wires protocol, renderer, replay and the engine together."""

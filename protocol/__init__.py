@@ -1,0 +1,1 @@
+"""What the processes share: messages, their wire form, sockets, samples and geometry."""

@@ -1,0 +1,1 @@
+"""Draws what it is told on the right frame, and reports when it did."""

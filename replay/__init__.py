@@ -1,0 +1,1 @@
+"""Gaze without a tracker: file readers, the paced feed and the simulated participant."""

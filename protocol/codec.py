@@ -1,0 +1,116 @@
+"""The msgpack form of messages: an array of the type's name, then its fields in order.
+
+A message is checked against its annotations once, on decoding. Receivers trust it from there on.
+"""
+
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, fields
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, dataclass_transform, get_args, get_origin
+
+import msgpack
+
+from protocol.errors import ProtocolError
+
+VERSION = 1
+
+_Check = Callable[[Any], Any]
+_T = TypeVar("_T")
+_TYPES: dict[str, type] = {}
+_FIELD_NAMES: dict[type, tuple[str, ...]] = {}
+
+
+class Message:
+    """Anything with a wire form: a whole message, or a part of one."""
+
+    __slots__ = ()
+
+
+@dataclass_transform(frozen_default=True)
+def message(cls: type[_T]) -> type[_T]:
+    """Declare a message. Stored sessions hold these: add fields only last, with a default."""
+    frozen = dataclass(frozen=True, slots=True)(cls)
+    assert frozen.__name__ not in _TYPES, f"Two messages are named {frozen.__name__}."
+    _TYPES[frozen.__name__] = frozen
+    _FIELD_NAMES[frozen] = tuple(field.name for field in fields(frozen))  # type: ignore[arg-type]
+    return frozen
+
+
+def _flatten(value: Any) -> Any:
+    names = _FIELD_NAMES.get(type(value))
+    if names is None:
+        return value.item()  # A numpy scalar.
+    return [type(value).__name__, *[getattr(value, name) for name in names]]
+
+
+_pack = msgpack.Packer(default=_flatten).pack
+
+
+def encode(value: Message) -> bytes:
+    """The wire form. One thread of a process may encode: the packer is reused."""
+    data: bytes = _pack(value)
+    return data
+
+
+def decode(data: bytes) -> Message:
+    try:
+        return _build(msgpack.unpackb(data, use_list=False))
+    except (ValueError, TypeError, RecursionError, msgpack.UnpackException) as error:
+        raise ProtocolError(f"Not a message of protocol version {VERSION}: {error}") from None
+
+
+def _build(raw: Any) -> Message:
+    if type(raw) is not tuple or not raw or raw[0] not in _TYPES:
+        raise ValueError("expected an array that starts with the name of a message")
+    cls = _TYPES[raw[0]]
+    checks, required = _field_checks(raw[0])
+    if not required < len(raw) <= len(checks) + 1:
+        raise ValueError(f"{raw[0]} has {len(checks)} fields, not {len(raw) - 1}")
+    built: Message = cls(*[check(value) for check, value in zip(checks, raw[1:], strict=False)])
+    return built
+
+
+@cache
+def _field_checks(name: str) -> tuple[list[_Check], int]:
+    declared = fields(_TYPES[name])
+    required = sum(field.default is MISSING for field in declared)
+    return [_checker(field.type) for field in declared], required
+
+
+def _checker(hint: Any) -> _Check:
+    origin, args = get_origin(hint), get_args(hint)
+
+    def refuse(value: Any) -> Any:
+        raise ValueError(f"expected {getattr(hint, '__name__', hint)}, not {type(value).__name__}")
+
+    if origin is Literal:
+        return lambda value: value if value in args else refuse(value)
+    if origin is dict:
+        item = _checker(args[1])
+        return lambda value: (
+            {key: item(each) for key, each in value.items()}
+            if type(value) is dict
+            else refuse(value)
+        )
+    if origin is tuple:  # tuple[X, ...], or a fixed number of X.
+        item, size = _checker(args[0]), None if args[-1] is ... else len(args)
+        return lambda value: (
+            tuple(map(item, value))
+            if type(value) is tuple and size in (None, len(value))
+            else refuse(value)
+        )
+    options = args if origin in (Union, UnionType) else (hint,)
+    plain = {option for option in options if option in (int, float, str, bytes, bool, NoneType)}
+    if float in plain:
+        plain.add(int)
+    nested = tuple(option for option in options if option not in plain)
+
+    def check(value: Any) -> Any:
+        if type(value) in plain:
+            return value
+        if nested and isinstance(built := _build(value), nested):
+            return built
+        return refuse(value)
+
+    return check

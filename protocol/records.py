@@ -1,0 +1,183 @@
+"""What the engine puts on record, and what the experimenter asks of it."""
+
+from typing import Literal
+
+from protocol.codec import Message, message
+from protocol.geometry import Point
+
+Value = int | float | str | bool | None
+
+
+@message
+class Change(Message):
+    """A layer had to appear or vanish. One undone before the latch has no flip."""
+
+    scene: int
+    layer: str
+    visible: bool
+    cause: Literal["gaze", "loss", "key", "paradigm"]
+    sample_ns: int
+    seq: int
+    flip_ns: int | None = None
+    margin_ns: int = 0
+    late: bool = False
+    received_ns: int = 0  # When the renderer had it, or the later change that it was shown with.
+
+
+@message
+class Sent(Message):
+    """When the loop had decided on a `Show` and sent it. The engine itself reads no clock."""
+
+    seq: int
+    time_ns: int
+
+
+@message
+class Dwell(Message):
+    """One AOI in one phase. What needs gaze is None without a gaze source."""
+
+    name: str
+    looked_ms: float | None
+    shown_ms: float
+    seen_ms: float | None
+    visits: int | None
+    first_entry_ms: float | None
+    saccades: int | None  # Those that start and end inside it.
+
+
+@message
+class Visit(Message):
+    name: str
+    start_ms: float
+    end_ms: float
+
+
+@message
+class Saccade(Message):
+    start_ms: float
+    end_ms: float
+    start_px: Point
+    end_px: Point
+
+
+@message
+class Exposure(Message):
+    """A stretch for which a layer was on screen."""
+
+    name: str
+    start_ms: float
+    end_ms: float
+
+
+@message
+class StepTiming(Message):
+    planned_ms: float
+    planned_frames: int
+    actual_ms: float
+    actual_frames: int
+
+    @property
+    def flagged(self) -> bool:
+        """A missed refresh fell on one of its boundaries, or the phase was cut short."""
+        return self.actual_frames != self.planned_frames
+
+
+@message
+class PhaseEnded(Message):
+    """A phase's ledger. Times in ms run from its first flip."""
+
+    scene: int
+    name: str
+    start_ns: int
+    end_ns: int
+    dwell: tuple[Dwell, ...]
+    visits: tuple[Visit, ...]
+    saccades: tuple[Saccade, ...]
+    exposures: tuple[Exposure, ...]
+    steps: tuple[StepTiming, ...]
+    samples: int
+    missing: int
+    no_gaze_ms: float | None
+    missed_frames: int
+
+
+@message
+class Marker(Message):
+    """An event for the tracker's file and for EEG, dated to its flip."""
+
+    text: str
+    time_ns: int
+    code: int = 0  # 1 to 255 for a TTL pulse.
+
+
+@message
+class TrialStarted(Message):
+    trial: int  # Its row in trials.csv, if it is finished.
+    attempt: int
+    planned_trials: int
+    time_ns: int
+
+
+@message
+class TrialFinished(Message):
+    trial: int
+    attempt: int
+    time_ns: int
+    row: dict[str, Value]
+    checkpoint: str  # JSON: all that a resumed session starts from.
+
+
+@message
+class TrialBroken(Message):
+    trial: int
+    attempt: int
+    time_ns: int
+    reason: str
+
+
+@message
+class Notice(Message):
+    """A line for the experimenter's terminal."""
+
+    text: str
+
+
+@message
+class Finished(Message):
+    """The engine's last word. Without a reason, the paradigm ran to its end."""
+
+    reason: str
+    summary: dict[str, Value]
+
+
+@message
+class Operator(Message):
+    """From the experimenter. `stop` lets the trial finish; `abort` does not."""
+
+    action: Literal["pause", "resume", "recalibrate", "stop", "abort"]
+    time_ns: int
+    reason: str = ""
+
+
+@message
+class Tick(Message):
+    """Time has passed with nothing else to say so."""
+
+    time_ns: int
+
+
+@message
+class Entry(Message):
+    """A message in the journal, which came after this many samples of its segment."""
+
+    after_samples: int
+    is_input: bool
+    data: bytes
+
+
+@message
+class Page(Message):
+    """A few hundredths of a second of the journal, on its way from the loop to the parent."""
+
+    samples: bytes
+    entries: tuple[Entry, ...]

@@ -58,7 +58,7 @@ class Scene(Message):
     visible: tuple[int, ...] = ()  # The ruled layers to draw until the first `Show`.
     guarded: bool = False  # Gaze rules are armed: blank their layers if the server falls silent.
     aois: tuple[Aoi, ...] = ()
-    awaited: Awaited = Awaited()  # noqa: RUF009 (frozen)
+    awaited: Awaited = Awaited()
     name: str = ""
 
 

@@ -124,7 +124,7 @@ class Stage:
     def flipped(
         self, view: View, frame: int, flip_ns: int, margin_ns: int, missed: int = 0
     ) -> Flip | None:
-        """Note that `view` reached the screen at refresh `frame`; returns the report, if one is due.
+        """Note that `view` reached the screen at refresh `frame`; returns a report if one is due.
 
         Nothing may be received between composing a view and this call.
         """

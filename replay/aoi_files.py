@@ -1,0 +1,108 @@
+"""Areas of interest from a table, or from an interest area set (.ias) of EyeLink Data Viewer."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from protocol.errors import InputError
+from protocol.geometry import Aoi, Ellipse, Polygon, Rect, Shape, bounds
+from protocol.limits import MAX_AOIS, MAX_POLYGON_CORNERS
+from protocol.tables import parse_number, read_table, read_text
+
+_EDGES = ("left", "top", "right", "bottom")
+_IAS_START = re.compile(r"^[ \t]*(-?\d+\s+-?\d+\s+)?(RECTANGLE|ELLIPSE|FREEHAND)\s+\d", re.I | re.M)
+_IAS_LINE = re.compile(r"(RECTANGLE|ELLIPSE|FREEHAND)\s+(\d+)\s+(.*)", re.I)
+_CORNER = re.compile(r"\s*(-?\d+(?:\.\d*)?)\s*,\s*(-?\d+(?:\.\d*)?)(?=\s|$)")
+
+_Entry = tuple[int, str, Shape]  # With its line.
+
+
+def read_aois(path: Path, screen_px: tuple[int, int]) -> tuple[Aoi, ...]:
+    text = read_text(path)
+    is_ias = _IAS_START.search(text) and not re.search(r"(?im)^.*\bleft\b.*\bbottom\b", text[:9999])
+    entries = _ias_entries(path, text) if is_ias else _table_entries(path)
+    aois: dict[str, Aoi] = {}
+    for line, name, shape in entries:
+        if len(aois) == MAX_AOIS:
+            raise InputError(f"{path} holds more than {MAX_AOIS} AOIs. Split it.")
+        if fault := _fault(name, shape, screen_px, taken=name in aois):
+            raise InputError(f"{path}, line {line}: {fault}")
+        aois[name] = Aoi(name, shape)
+    if not aois:
+        raise InputError(f"{path} holds no AOIs. Add a row for each under the header.")
+    return tuple(aois.values())
+
+
+def _fault(name: str, shape: Shape, screen_px: tuple[int, int], taken: bool) -> str:
+    box, (width_px, height_px) = bounds(shape), screen_px
+    if not name:
+        return "the AOI has no name. Give it one."
+    if "\ufffd" in name:
+        return f"the name {name!r} is not UTF-8. Save the file as UTF-8."
+    if taken:
+        return f"the name {name!r} is used twice. Give each AOI its own."
+    if not all(math.isfinite(getattr(box, edge)) for edge in _EDGES):
+        return f"AOI {name!r} needs a number for each of {', '.join(_EDGES)}."
+    if box.width <= 0 or box.height <= 0:
+        return (
+            f"AOI {name!r} has no area. Right must exceed left and bottom must exceed top, "
+            "in pixels from the top left."
+        )
+    if box.left < 0 or box.top < 0 or box.right > width_px or box.bottom > height_px:
+        return (
+            f"AOI {name!r} ({box.left:g}, {box.top:g} to {box.right:g}, {box.bottom:g}) reaches "
+            f"off the {width_px}x{height_px} screen. Correct it, or give the size with --screen."
+        )
+    if box.right <= 1 and box.bottom <= 1:
+        return f"AOI {name!r} seems to be in fractions of the screen. Give it in pixels."
+    return ""
+
+
+def _boxed(kind: str, box: Rect) -> Shape:
+    return Ellipse(*box.center, box.width / 2, box.height / 2) if kind == "ellipse" else box
+
+
+def _table_entries(path: Path) -> Iterator[_Entry]:
+    table = read_table(path, ("name", *_EDGES))
+    kinds = table.text("shape") if "shape" in table.columns else [""] * len(table.rows)
+    edges = [table.numbers(edge).tolist() for edge in _EDGES]
+    for line, name, kind, *box in zip(table.lines, table.text("name"), kinds, *edges, strict=True):
+        if kind.lower() not in ("", "rectangle", "ellipse"):
+            raise InputError(f"{path}, line {line}: shape is rectangle or ellipse, not {kind!r}.")
+        yield line, name, _boxed(kind.lower(), Rect(*box))
+
+
+def _ias_entries(path: Path, text: str) -> Iterator[_Entry]:
+    """Labels repeat in reading studies, one for each word, so a repeat gets its id added."""
+    names: set[str] = set()
+    for line, row in enumerate(text.splitlines(), 1):
+        if not (row := row.strip()) or row.startswith("#"):
+            continue
+        try:
+            number, label, shape = _ias_entry(row)
+        except ValueError as error:
+            raise InputError(f"{path}, line {line}: {error}") from None
+        name = f"{label} ({number})" if label in names else label or number
+        names.add(name)
+        yield line, name, shape
+
+
+def _ias_entry(row: str) -> tuple[str, str, Shape]:
+    if not (match := _IAS_LINE.fullmatch(row)):
+        if _IAS_START.match(row) and not row[0].isalpha():
+            raise ValueError("AOIs with start and end times cannot be replayed. Remove the times.")
+        raise ValueError("expected RECTANGLE, ELLIPSE or FREEHAND, an id and coordinates.")
+    kind, number, rest = match[1].lower(), match[2], match[3]
+    if kind == "freehand":
+        corners, at = [], 0
+        while corner := _CORNER.match(rest, at):
+            corners.append((float(corner[1]), float(corner[2])))
+            at = corner.end()
+        if not 3 <= len(corners) <= MAX_POLYGON_CORNERS:
+            raise ValueError(f"FREEHAND needs 3 to {MAX_POLYGON_CORNERS} corners, each as x,y.")
+        return number, rest[at:].strip().strip('"'), Polygon(tuple(corners))
+    *cells, label = [*rest.split(None, 4), *[""] * 4][:5]
+    values = [parse_number(cell.replace(",", "."), ".") for cell in cells]
+    box = Rect(*[math.nan if value is None else value for value in values])
+    return number, label.strip('"'), _boxed(kind, box)

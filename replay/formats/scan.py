@@ -1,0 +1,109 @@
+"""Kernels that turn lines of text into numbers.
+
+They share one file because numba's cache does not notice a change to a callee in another.
+Every chunk ends in a line feed, which stops each inner loop.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_TAB, _LF, _CR, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _DOT, _ZERO, _NINE, _E = b'\t\n\r "+,-.09e'
+_POWERS = 10.0 ** np.arange(309)
+_LOWER_CASE = 0x20
+_NAN = int.from_bytes(b"nan", "big")
+
+
+@njit(cache=True, inline="always")
+def _number(text: Bytes, at: int, decimal: int, other_decimal: int) -> tuple[float, int]:
+    """The number that starts at `at`, and where it ends: at `at` if there is none."""
+    start, sign = at, 1.0
+    if text[at] == _MINUS or text[at] == _PLUS:
+        sign = -1.0 if text[at] == _MINUS else 1.0
+        at += 1
+    value, digits, exponent = 0.0, 0, 0
+    while _ZERO <= text[at] <= _NINE:
+        value = value * 10 + (text[at] - _ZERO)
+        digits += 1
+        at += 1
+    if text[at] == decimal or text[at] == other_decimal:
+        at += 1
+        while _ZERO <= text[at] <= _NINE:
+            value = value * 10 + (text[at] - _ZERO)
+            digits += 1
+            exponent -= 1
+            at += 1
+    if digits == 0:
+        return np.nan, start
+    if text[at] | _LOWER_CASE == _E:
+        end = at + 2 if text[at + 1] == _MINUS or text[at + 1] == _PLUS else at + 1
+        direction, power = -1 if text[at + 1] == _MINUS else 1, 0
+        while _ZERO <= text[end] <= _NINE and power < 1000:
+            power = power * 10 + (text[end] - _ZERO)
+            end += 1
+            at = end
+        exponent += direction * power
+    scale = _POWERS[min(abs(exponent), 308)]
+    return sign * (value / scale if exponent < 0 else value * scale), at
+
+
+@njit(cache=True)
+def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, int]:
+    """Split an ASC chunk into sample rows and other lines.
+
+    Returns each row's first seven values, its shape and its line; for each other line its start,
+    end, line and the count of rows before it; and the next chunk's first line.
+    A shape is 100 times the count of leading values, plus the length of the status that follows
+    them (99 if more follows than a remote target explains), or -1 if the row cannot be read.
+    """
+    capacity = 0
+    for byte in text:
+        capacity += byte == _LF
+    values, others = np.empty((capacity, 7)), np.empty((capacity, 4), np.int64)
+    shapes, lines = np.empty(capacity, np.int64), np.empty(capacity, np.int64)
+    at = rows = other = 0
+    for line in range(first_line, first_line + capacity):
+        if not _ZERO <= text[at] <= _NINE:
+            others[other, 0], others[other, 2], others[other, 3] = at, line, rows
+            while text[at] != _LF:
+                at += 1
+            others[other, 1] = at
+            other += 1
+            at += 1
+            continue
+        leading = trailing = status = 0
+        readable = True
+        while text[at] != _LF:
+            # edf2asc writes decimal commas under some locales.
+            value, end = _number(text, at, _DOT, _COMMA)
+            is_value = end > at and text[end] <= _SPACE
+            if not is_value:
+                value, end, word, has_digit = np.nan, at, 0, False
+                while text[end] > _SPACE:
+                    word = word << 8 | text[end] | _LOWER_CASE
+                    has_digit |= _ZERO <= text[end] <= _NINE
+                    end += 1
+                is_value = word == _DOT or word == _NAN
+                readable &= not has_digit or trailing > 0
+            if is_value and trailing == 0:
+                if leading < 7:
+                    values[rows, leading] = value
+                leading += 1
+            else:
+                status = status or min(end - at, 98)
+                trailing += 1
+            at = end
+            while text[at] <= _SPACE and text[at] != _LF:
+                readable &= text[at] == _SPACE or text[at] == _TAB or text[at] == _CR
+                at += 1
+        for column in range(leading, 7):
+            values[rows, column] = np.nan
+        shapes[rows] = leading * 100 + (99 if trailing > 5 else status) if readable else -1
+        lines[rows] = line
+        rows += 1
+        at += 1
+    return values[:rows], shapes[:rows], lines[:rows], others[:other], first_line + capacity

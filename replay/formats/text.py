@@ -1,0 +1,65 @@
+"""Text files, plain or gzipped, in chunks of whole lines."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Iterator
+from io import BufferedIOBase
+from pathlib import Path
+
+from protocol.errors import InputError
+from replay.parts import Flaw, Stride
+
+MAX_LINE_BYTES = 2**24
+HEAD_BYTES = 2**18
+
+
+def chunks(path: Path, stride: Stride) -> Iterator[bytes | Flaw]:
+    """Each chunk ends in a line feed. A flaw, if any, comes last."""
+    try:
+        with path.open("rb") as file:
+            size_bytes = max(1, path.stat().st_size)
+            zipped = file.peek(2).startswith(b"\x1f\x8b")
+            for chunk in _whole_lines(gzip.GzipFile(fileobj=file) if zipped else file, stride):
+                stride.done = file.tell() / size_bytes
+                yield chunk
+    except (gzip.BadGzipFile, zlib.error):
+        # The checksum covers the whole file, so none of what came before can be trusted.
+        raise InputError(f"{path} is a damaged gzip file. Copy it again from its source.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _whole_lines(stream: BufferedIOBase, stride: Stride) -> Iterator[bytes | Flaw]:
+    rest = bytearray()
+    try:
+        rest += stream.read(3).removeprefix(codecs.BOM_UTF8)
+        start = stream.peek(4096)  # type: ignore[attr-defined]
+        ends_in_cr = b"\r" in start[:-1] and b"\n" not in start  # As Excel for Mac can save.
+        while data := stream.read1(stride.size_bytes):
+            if ends_in_cr:
+                data = data.replace(b"\r", b"\n")
+            if end := data.rfind(b"\n") + 1:
+                yield b"".join((rest, memoryview(data)[:end]))
+                rest.clear()
+            rest += data[end:]
+            if len(rest) > MAX_LINE_BYTES:
+                yield Flaw(f"Reading stopped at a line of over {MAX_LINE_BYTES >> 20} MB")
+                return
+    except EOFError:
+        yield Flaw("The gzip file is cut short; its end is missing")
+        return
+    if rest:
+        yield bytes(rest) + b"\n"
+
+
+def read_head(path: Path) -> bytes:
+    """The first lines, from which a file's format and columns are told."""
+    head = bytearray()
+    for chunk in chunks(path, Stride(HEAD_BYTES)):
+        if isinstance(chunk, Flaw):
+            break
+        head += chunk
+        if len(head) > HEAD_BYTES // 2:
+            break
+    return bytes(head)

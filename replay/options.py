@@ -1,0 +1,28 @@
+"""What a user can say about a recording, and which part of it to take."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from protocol.samples import Eye
+
+TimeUnit = Literal["s", "ms", "us", "ns"]
+Coordinates = Literal["pixels", "centered", "fraction"]
+
+NS_PER_UNIT: dict[str, float] = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    eye: Eye = "both"
+    screen_px: tuple[int, int] | None = None  # Overrides what the file says.
+
+    blocks: tuple[int, ...] = ()  # Counted from 1. Empty for all.
+    # Every span from a message that holds the first text to the next that holds the second.
+    from_message: str | None = None
+    to_message: str | None = None
+
+    # For plain tables. `columns` pairs a role (time, x, y, ...) with a name or a number from 1.
+    columns: tuple[tuple[str, str], ...] = ()
+    time_unit: TimeUnit | None = None
+    coordinates: Coordinates | None = None
+    lost_value: float | None = None

@@ -1,0 +1,74 @@
+"""What every format's reader yields, in file order. Times are on the recording's own clock."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Eyes = Literal["L", "R", "LR", ""]  # Empty where the file holds one position and names no eye.
+
+MAX_TIME_NS = 4e18
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Opens a block: a stretch of recording with one rate and one set of eyes."""
+
+    eyes: Eyes
+    rate_hz: float | None = None  # As declared. The stamps have the last word.
+    screen_px: tuple[int, int] | None = None
+    # Pixels from the top left are the file's x and y times `scale`, plus `offset_px`.
+    scale: tuple[float, float] = (1.0, 1.0)
+    offset_px: tuple[float, float] = (0.0, 0.0)
+    label: str = ""
+
+
+class Rows(NamedTuple):
+    time_ns: NDArray[np.int64]
+    gaze: NDArray[np.float64]  # Six columns: x, y and pupil of each recorded eye, left first.
+    lines: NDArray[np.int64]
+
+
+class Message(NamedTuple):
+    time_ns: int
+    text: str
+
+
+class Event(NamedTuple):
+    """A fixation, saccade, blink, button or input as the tracker reported it."""
+
+    kind: str
+    eye: str
+    start_ns: int
+    end_ns: int
+    # Fixation: x, y, pupil. Saccade: x and y at each end. Button: number, state. Input: value.
+    values: tuple[float, ...] = ()
+
+
+class Flaw(NamedTuple):
+    """Something that was dropped, mended or assumed."""
+
+    text: str
+    line: int = 0  # The first line concerned, or the record of a binary file; 0 for none.
+    count_: int = 1
+
+
+Part = Layout | Rows | Message | Event | Flaw
+
+
+@dataclass
+class Stride:
+    """How much a reader takes on at a time. Whoever consumes its parts may change that."""
+
+    size_bytes: int = 2**20
+    done: float = 0.0  # The share of the file that has been read.
+
+
+# A reader yields None after each stride, so that a live feed can pause it even between samples.
+Reader = Callable[[Stride], Iterator[Part | None]]
+
+
+def join_rows(runs: list[Rows]) -> Rows:
+    return runs[0] if len(runs) == 1 else Rows(*map(np.concatenate, zip(*runs, strict=True)))

@@ -56,7 +56,7 @@ class Stage:
         self._locked = {i for i, layer in layers if layer.follows_gaze or layer.aperture}
 
     def receive(self, received: Message, now_ns: int) -> None:
-        self._heard_ns = now_ns
+        self._heard_ns = max(self._heard_ns, now_ns)
         if type(received) is Gaze:
             if received.x_px == received.x_px:  # Lost gaze is never a position.
                 self._gaze = received
@@ -79,8 +79,22 @@ class Stage:
             return None
         return max(frame, self._start_frame + self._step_ends[self._flipped.step])
 
-    def compose(self, frame: int, now_ns: int | None = None) -> View:
-        """What refresh number `frame` should show. With `now_ns`, silence is noticed too."""
+    @property
+    def follows_gaze(self) -> bool:
+        return bool(self._locked)
+
+    def first_view(self, scene: Scene) -> View:
+        """What a scene that has not been received yet would open with."""
+        trial = Stage(self._frame_hz)
+        trial._open(scene)
+        trial._gaze = self._gaze
+        return trial.compose(0)
+
+    def compose(self, frame: int, now_ns: int | None = None, gaze_of: View | None = None) -> View:
+        """What refresh number `frame` should show. With `now_ns`, silence is noticed too.
+
+        An early draw leaves gaze-locked layers where `gaze_of` has them: they move at the latch.
+        """
         scene, show = self.scene, self._show
         # Counted from the first flip, so a missed refresh moves no later boundary.
         elapsed = 0 if self._start_frame is None else frame - self._start_frame
@@ -106,6 +120,8 @@ class Stage:
             speed_x, speed_y = scene.layers[i].velocity_px_per_s
             offsets[i] = speed_x * elapsed / self._frame_hz, speed_y * elapsed / self._frame_hz
         gaze_px = None if gaze is None else (gaze.x_px, gaze.y_px)
+        if gaze_px and gaze_of and gaze_of.gaze_px:
+            gaze_px = gaze_of.gaze_px
         if gaze_px:
             offsets |= {i: gaze_px for i in self._locked if scene.layers[i].follows_gaze}
         return View(

@@ -1,0 +1,119 @@
+"""Each mark as a block of pixels at a whole position. No OpenGL, so any thread may build one."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from protocol.errors import InputError
+from protocol.geometry import Polygon, Rect
+from protocol.limits import MAX_SIDE_PX
+from protocol.marks import Color, Dots, Figure, Lettering, Mark, Picture, Pixels, Stroke
+from renderer import coverage, text
+
+WHITE: Color = (255, 255, 255)
+# A mark keeps what a move across the screen could bring into view: this many screens each way.
+_REACH = 1.25
+
+
+class Sprite(NamedTuple):
+    left: int
+    top: int
+    pixels: NDArray[np.uint8]  # Coverage, or RGBA with colour multiplied by alpha. Top row first.
+    color: Color = WHITE
+
+
+def rasterize(mark: Mark, screen_px: tuple[int, int], scale: float, folder: str) -> Sprite:
+    match mark:
+        case Figure(shape, color, line_px):
+            edges = coverage.shape_edges(shape, line_px) * scale
+            even_odd = isinstance(shape, Polygon) and not line_px
+            return _framed(*_mask(edges, screen_px, even_odd), color)
+        case Stroke(points, color, line_px):
+            edges = coverage.line_edges(np.array(points, float).reshape(-1, 2), line_px)
+            return _framed(*_mask(edges * scale, screen_px), color)
+        case Dots(centers, diameter_px, color):
+            edges = coverage.disc_edges(np.array(centers, float).reshape(-1, 2), diameter_px)
+            return _framed(*_mask(edges * scale, screen_px), color)
+        case Lettering():
+            ink = text.Ink(mark, folder, scale)
+            left, top, width, height = _cropped(ink.box, screen_px)
+            return _framed(left, top, ink.coverage(left, top, width, height), mark.color)
+        case Picture(path, box):
+            image = _read_image(Path(folder, path))
+            fit = min(box.width / image.width, box.height / image.height)
+            (x, y), half_x, half_y = box.center, image.width * fit / 2, image.height * fit / 2
+            fitted = Rect(x - half_x, y - half_y, x + half_x, y + half_y)
+            return _placed(image, fitted, screen_px, scale, Image.Resampling.LANCZOS)
+        case Pixels(width, height, rgb, box):
+            image = Image.frombytes("RGB", (width, height), rgb).convert("RGBA")
+            return _placed(image, box, screen_px, scale, Image.Resampling.BILINEAR)
+
+
+def _cropped(box: Rect, screen_px: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Left, top, width and height of the whole pixels worth keeping."""
+
+    def span(low: float, high: float, screen: int) -> tuple[int, int]:
+        if high - low > 2 * _REACH * screen:
+            low, high = max(low, -_REACH * screen), min(high, _REACH * screen)
+        return math.floor(low), max(1, math.ceil(high) - math.floor(low))
+
+    left, width = span(box.left, box.right, screen_px[0])
+    top, height = span(box.top, box.bottom, screen_px[1])
+    return left, top, width, height
+
+
+def _mask(
+    edges: coverage.Floats, screen_px: tuple[int, int], even_odd: bool = False
+) -> tuple[int, int, NDArray[np.uint8]]:
+    xs, ys = edges[:, 0], edges[:, 1]
+    box = Rect(xs.min(), ys.min(), xs.max(), ys.max()) if len(edges) else Rect(0, 0, 0, 0)
+    left, top, width, height = _cropped(box, screen_px)
+    return left, top, coverage.fill(edges - np.tile([left, top], 2), width, height, even_odd)
+
+
+def _framed(left: int, top: int, pixels: NDArray[np.uint8], color: Color = WHITE) -> Sprite:
+    """Add a clear border, so that a move by part of a pixel keeps the edges.
+
+    Sides become odd: a driver may compile another shader for a side that is a power of two.
+    """
+    height, width = pixels.shape[:2]
+    framed = np.zeros((height + 2 | 1, width + 2 | 1, *pixels.shape[2:]), np.uint8)
+    framed[1 : height + 1, 1 : width + 1] = pixels
+    return Sprite(left - 1, top - 1, framed, color)
+
+
+def _placed(
+    image: Image.Image,
+    box: Rect,
+    screen_px: tuple[int, int],
+    scale: float,
+    resampling: Image.Resampling,
+) -> Sprite:
+    """An image's edges go to whole pixels, so one shown at its own size is never resampled."""
+    x, y = (math.floor(edge * scale + 0.5) for edge in (box.left, box.top))
+    across, down = (max(1, round(side * scale)) for side in (box.width, box.height))
+    left, top, width, height = _cropped(Rect(x, y, x + across, y + down), screen_px)
+    part = np.array([left - x, top - y, left - x + width, top - y + height]).reshape(2, 2)
+    part = np.minimum(part * image.size / (across, down), image.size)
+    resized = image.convert("RGBa").resize((width, height), resampling, tuple(part.flat))
+    return _framed(left, top, np.asarray(resized))
+
+
+def _read_image(path: Path) -> Image.Image:
+    try:
+        with Image.open(path) as stored:
+            if max(stored.size) > MAX_SIDE_PX:
+                raise ValueError(f"a side is longer than {MAX_SIDE_PX} pixels")
+            image = ImageOps.exif_transpose(stored)
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"The image {path} cannot be read ({cause}). Check its name, or save it again as PNG."
+        ) from None
+    if image.mode.startswith("I;16"):  # Pillow's conversion would clip these levels to white.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return image.convert("RGBA")

@@ -1,0 +1,1 @@
+"""The analyses of Kaanders et al. (2022), eLife 11:e71768. Needs the `analysis` extra."""

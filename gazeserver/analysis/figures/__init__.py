@@ -1,0 +1,1 @@
+"""The study's figures, as SVG. Each function draws on the figure that it is handed."""

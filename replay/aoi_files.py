@@ -8,7 +8,7 @@ from pathlib import Path
 from protocol.errors import InputError
 from protocol.geometry import Aoi, Ellipse, Polygon, Rect, Shape, bounds
 from protocol.limits import MAX_AOIS, MAX_POLYGON_CORNERS
-from protocol.tables import parse_number, read_table, read_text
+from protocol.tables import find_header, parse_number, read_table, read_text
 
 _EDGES = ("left", "top", "right", "bottom")
 _IAS_START = re.compile(r"^[ \t]*(-?\d+\s+-?\d+\s+)?(RECTANGLE|ELLIPSE|FREEHAND)\s+\d", re.I | re.M)
@@ -20,7 +20,7 @@ _Entry = tuple[int, str, Shape]  # With its line.
 
 def read_aois(path: Path, screen_px: tuple[int, int]) -> tuple[Aoi, ...]:
     text = read_text(path)
-    is_ias = _IAS_START.search(text) and not re.search(r"(?im)^.*\bleft\b.*\bbottom\b", text[:9999])
+    is_ias = _IAS_START.search(text) and not find_header(text, _is_header)
     entries = _ias_entries(path, text) if is_ias else _table_entries(path)
     aois: dict[str, Aoi] = {}
     for line, name, shape in entries:
@@ -32,6 +32,10 @@ def read_aois(path: Path, screen_px: tuple[int, int]) -> tuple[Aoi, ...]:
     if not aois:
         raise InputError(f"{path} holds no AOIs. Add a row for each under the header.")
     return tuple(aois.values())
+
+
+def _is_header(keys: list[str]) -> bool:
+    return {"name", *_EDGES} <= set(keys) and "" not in keys[:1]  # A comment starts with "#".
 
 
 def _fault(name: str, shape: Shape, screen_px: tuple[int, int], taken: bool) -> str:

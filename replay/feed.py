@@ -7,21 +7,22 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from protocol.clock import NEVER_NS, SECOND
+from protocol.clock import NEVER_NS
 from protocol.codec import Message
 from protocol.errors import InputError
 from protocol.samples import NO_SAMPLES, Samples, samples_from_bytes
 from protocol.tracker import GazeEnded, GazeSource, Record
 from replay.parts import Stride
+from replay.period import PAUSE_NS
 from replay.recording import Recording
 from replay.timeline import Piece
 
 MIN_SPEED, MAX_SPEED = 0.01, 1000.0
-PAUSE_NS = SECOND  # A longer silence inside a block is a gap too, for `skip_gaps`.
 
 _LIVE_STRIDE_BYTES = 2048
 _BULK_STRIDE_BYTES = 2**20
 _SAMPLES_AHEAD = 4096
+_CATCH_UP_STEPS = 8
 _BULK_SAMPLES = 30_000
 
 
@@ -64,7 +65,7 @@ class Feed(GazeSource):
         self._may_parse = True
         if now_ns >= NEVER_NS:
             return self._read_in_bulk()
-        if self._next == self._size and not self._advance():
+        if self._next == self._size and not self._advance() and not self._catch_up():
             self._end_by(now_ns)
             return NO_SAMPLES
         first = self._next
@@ -124,6 +125,13 @@ class Feed(GazeSource):
         self._samples["time_ns"] = self._samples["received_ns"] = due_ns
         self._due_ns, self._received_ns = due_ns.data, self._samples["received_ns"].data
         return True
+
+    def _catch_up(self) -> bool:
+        """Reading has outrun parsing, or the file has a long stretch without chosen samples."""
+        for _ in range(_CATCH_UP_STEPS):
+            if not self._queued:
+                self._parse_step()
+        return self._advance()
 
     def _parse_until(self, queued: int) -> None:
         while self._queued < queued and not self._parsed_all:

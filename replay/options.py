@@ -21,8 +21,9 @@ class ReadOptions:
     from_message: str | None = None
     to_message: str | None = None
 
+    lost_value: float | None = None  # Stands for x and y where gaze is lost.
+
     # For plain tables. `columns` pairs a role (time, x, y, ...) with a name or a number from 1.
     columns: tuple[tuple[str, str], ...] = ()
     time_unit: TimeUnit | None = None
     coordinates: Coordinates | None = None
-    lost_value: float | None = None

@@ -23,12 +23,17 @@ class Layout:
     scale: tuple[float, float] = (1.0, 1.0)
     offset_px: tuple[float, float] = (0.0, 0.0)
     label: str = ""
+    likely_period_ns: float = np.nan  # For a first block too short to show its own.
+    origin_is_lost: bool = False  # Gaze at exactly (0, 0) or (-1, -1) marks a loss.
 
 
 class Rows(NamedTuple):
     time_ns: NDArray[np.int64]
     gaze: NDArray[np.float64]  # Six columns: x, y and pupil of each recorded eye, left first.
     lines: NDArray[np.int64]
+
+    def cut(self, start: int, stop: int | None = None) -> "Rows":
+        return Rows(self.time_ns[start:stop], self.gaze[start:stop], self.lines[start:stop])
 
 
 class Message(NamedTuple):
@@ -52,7 +57,7 @@ class Flaw(NamedTuple):
 
     text: str
     line: int = 0  # The first line concerned, or the record of a binary file; 0 for none.
-    count_: int = 1
+    dropped_rows: int = 0
 
 
 Part = Layout | Rows | Message | Event | Flaw

@@ -2,16 +2,24 @@
 
 from collections.abc import Iterator
 from functools import partial
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
+from protocol.clock import SECOND
 from protocol.errors import InputError
-from replay.formats import asc
+from replay.arrays import GazeArrays, gather
+from replay.formats import asc, bids, edf
+from replay.formats.delimited import read_rows
+from replay.formats.table import table_form
 from replay.formats.text import read_head
 from replay.options import ReadOptions as ReadOptions
-from replay.parts import Reader, Stride
+from replay.parts import Flaw, Reader, Stride
+from replay.selection import Span, find_spans, pick_blocks, pick_spans
 from replay.timeline import Item, Piece, assemble
 
 _DEFAULTS = ReadOptions()
+_OPENING_STRIDE_BYTES = 2**17
 
 
 class Recording:
@@ -20,23 +28,63 @@ class Recording:
     def __init__(
         self, path: Path, format: str, reader: Reader, options: ReadOptions, hint: str = ""
     ) -> None:
+        """`hint` says how to get samples, should the file hold none."""
         self.path, self.format, self.options, self._reader = path, format, options, reader
-        first = next(self.pieces(Stride(2**16)), None)
-        if first is None:
-            raise InputError(f"{path} holds no gaze samples. {hint}".strip())
-        self.screen_px = options.screen_px or first.block.layout.screen_px
-        self.rate_hz = 1e9 / first.block.period_ns
+        self._spans: list[Span] = []
+        if options.from_message or options.to_message:
+            self._spans = find_spans(assemble(reader(Stride()), options, path), options, path)
+        block = self._first_piece(hint).block
+        eye, eyes = options.eye, block.layout.eyes
+        if eye != "both" and eyes and eye[0].upper() not in eyes:
+            other = "right" if eye == "left" else "left"
+            raise InputError(f"{path} holds the {other} eye, not the {eye}. Leave out --eye.")
+        self.screen_px = options.screen_px or block.layout.screen_px
+        self.rate_hz = SECOND / block.period_ns
+
+    def _first_piece(self, hint: str) -> Piece:
+        for item in self.items(Stride(_OPENING_STRIDE_BYTES)):
+            if isinstance(item, Piece):
+                return item
+            if isinstance(item, Flaw) and item.dropped_rows and not hint.startswith("From line"):
+                hint = f"From line {item.line} on, no row can be read. Export the file again."
+        if self._spans or self.options.blocks:
+            hint = "Choose other blocks or messages; gazeserver inspect lists them."
+            raise InputError(f"The chosen part of {self.path} holds no samples. {hint}")
+        raise InputError(f"{self.path} holds no samples. {hint}".strip())
 
     def items(self, stride: Stride) -> Iterator[Item | None]:
-        """All that the file holds, with None wherever reading may pause."""
-        return assemble(self._reader(stride), self.options.eye, self.path)
+        """The chosen samples and all else in the file, with None wherever reading may pause."""
+        items = assemble(self._reader(stride), self.options, self.path)
+        if self.options.blocks:
+            items = pick_blocks(items, self.options.blocks, self.path)
+        return pick_spans(items, self._spans) if self._spans else items
 
-    def pieces(self, stride: Stride | None = None) -> Iterator[Piece]:
-        return (item for item in self.items(stride or Stride()) if isinstance(item, Piece))
+    def pieces(self) -> Iterator[Piece]:
+        return (item for item in self.items(Stride()) if isinstance(item, Piece))
+
+    def label(self, piece: Piece) -> str:
+        """What the file calls the piece's trial: the span's first message, or its TRIALID."""
+        return self._spans[piece.trial - 1].label if self._spans else piece.block.layout.label
 
 
 def open_recording(path: Path, options: ReadOptions = _DEFAULTS) -> Recording:
+    """The format is told from the content; only BIDS goes by its file names."""
+    if path.is_dir() or (bids.is_bids(path) and path.exists()):
+        reader = partial(bids.read_bids, bids.eye_files(path, options))
+        return Recording(path, "BIDS", reader, options)
     head = read_head(path)
-    if asc.is_asc(head):
+    if not head.strip():
+        raise InputError(f"{path} is empty.")
+    if edf.is_edf(head):
+        reader = partial(edf.read_edf, path, edf.find_edf_library(path))
+        return Recording(path, "EDF", reader, options, edf.NO_SAMPLES_HINT)
+    if not options.columns and asc.is_asc(head):
         return Recording(path, "ASC", partial(asc.read_asc, path), options, asc.NO_SAMPLES_HINT)
-    raise InputError(f"{path} is not a gaze recording.")
+    reader = partial(read_rows, path, table_form(path, head, options))
+    return Recording(path, "table", reader, options)
+
+
+def read_recording(path: str | PathLike[str], **options: Any) -> GazeArrays:
+    """A whole recording as arrays. The options are the fields of `ReadOptions`."""
+    recording = open_recording(Path(path), ReadOptions(**options))
+    return gather(recording.items(Stride()), recording.screen_px, recording.rate_hz)

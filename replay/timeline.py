@@ -9,11 +9,13 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from protocol.clock import MS, SECOND
+from protocol.clock import NEVER_NS, SECOND
 from protocol.errors import InputError
 from protocol.limits import MAX_SAMPLE_RATE_HZ
-from protocol.samples import SAMPLE, Eye, Samples
+from protocol.samples import SAMPLE, Samples
+from replay.options import ReadOptions
 from replay.parts import Event, Flaw, Layout, Message, Part, Rows, join_rows
+from replay.period import PAUSE_NS, ROWS_FOR_NEW_RATE, measure_period
 
 _ROWS_FOR_RATE = 500
 _LOOKAHEAD = 2  # Rows that must follow a stamp before it can be told from a stray one.
@@ -40,8 +42,10 @@ class Piece(NamedTuple):
 Item = Block | Piece | Message | Event | Flaw
 
 
-def assemble(parts: Iterable[Part | None], eye: Eye, path: Path) -> Iterator[Item | None]:
-    timeline = _Timeline(eye, path)
+def assemble(
+    parts: Iterable[Part | None], options: ReadOptions, path: Path
+) -> Iterator[Item | None]:
+    timeline = _Timeline(options, path)
     for part in parts:
         if isinstance(part, Rows):
             yield from timeline.add(part)
@@ -54,20 +58,25 @@ def assemble(parts: Iterable[Part | None], eye: Eye, path: Path) -> Iterator[Ite
 
 
 class _Timeline:
-    def __init__(self, eye: Eye, path: Path) -> None:
+    """Holds rows back until it can judge them, so that no result depends on the stride."""
+
+    def __init__(self, options: ReadOptions, path: Path) -> None:
         self.layout: Layout | None = None
-        self._eye, self._path = eye, path
+        self._eye, self._path = options.eye, path
+        self._lost = np.nan if options.lost_value is None else float(options.lost_value)
         self._held: list[Rows] = []
         self._held_rows = 0
         self._block: Block | None = None
         self._blocks = 0
+        self._screen_px: tuple[int, int] | None = None
+        self._needs_rate = True
         self._period_ns, self._tick_ns = np.nan, 0
         self._last = np.array([_NO_STAMP, 0])  # The last sound stamp, and how often it repeated.
 
     def add(self, rows: Rows) -> Iterator[Item | None]:
         self._held.append(rows)
         self._held_rows += len(rows.lines)
-        if self._held_rows > (_LOOKAHEAD if self._block else _ROWS_FOR_RATE):
+        if self._held_rows > (_ROWS_FOR_RATE if self._needs_rate else _LOOKAHEAD):
             yield from self._release(keep=_LOOKAHEAD)
 
     def close_block(self) -> Iterator[Item | None]:
@@ -76,40 +85,56 @@ class _Timeline:
         elif self.layout and not self._block:
             self._blocks += 1
             yield Block(self._blocks, self.layout, np.nan)
-        self._block, self._held = None, []
+        self._block, self._needs_rate, self._held = None, True, []
 
     def _release(self, keep: int) -> Iterator[Item | None]:
-        assert self.layout
+        layout = self.layout
+        assert layout
         time_ns, gaze, lines = join_rows(self._held)
-        eyes, scale, offset_px = self.layout.eyes, self.layout.scale, self.layout.offset_px
-        use = (self._eye != "right" or not eyes, self._eye != "left")
+        recorded = (layout.eyes != "R", "R" in layout.eyes)
+        used = (self._eye != "right" or not layout.eyes, self._eye != "left")
+        marks = (self._lost, 0.0, -1.0) if layout.origin_is_lost else (self._lost,) * 3
+        # Without a header for each block, a new rate can only be found out after a pause.
+        pause_ns = NEVER_NS if layout.rate_hz else PAUSE_NS
         at, stop = 0, len(lines) - keep
+        samples = np.empty(stop, SAMPLE)
         while at < stop:
-            if not self._block:
-                yield from self._open_block(time_ns[at : at + _ROWS_FOR_RATE], int(lines[at]))
+            if self._needs_rate:
+                if keep and len(lines) - at < _ROWS_FOR_RATE:
+                    break
+                yield None
+                yield from self._settle_rate(time_ns[at : at + _ROWS_FOR_RATE], int(lines[at]))
             assert self._block
-            samples = np.empty(stop - at, SAMPLE)
+            start = at
             at, count, strays, first_stray = _fill(
-                samples, time_ns, gaze, at, self._last, self._period_ns, self._tick_ns,
-                (eyes != "R", "R" in eyes), use, (*scale, *offset_px),
+                samples[at:], time_ns, gaze, at, self._last,
+                self._period_ns, self._tick_ns, pause_ns,
+                recorded, used, (*layout.scale, *layout.offset_px), marks,
             )  # fmt: skip
             if strays:
                 text = "Rows whose time is out of order or repeated were dropped"
                 yield Flaw(text, int(lines[first_stray]), strays)
             if count:
-                yield Piece(self._block, samples[:count], self._blocks)
-            if at < stop:
-                self._block = None
-        self._held, self._held_rows = [Rows(time_ns[stop:], gaze[stop:], lines[stop:])], keep
+                yield Piece(self._block, samples[start : start + count], self._blocks)
+            self._needs_rate = at < stop
+        self._held, self._held_rows = [Rows(time_ns[at:], gaze[at:], lines[at:])], len(lines) - at
 
-    def _open_block(self, time_ns: NDArray[np.int64], line: int) -> Iterator[Item | None]:
+    def _settle_rate(self, time_ns: NDArray[np.int64], line: int) -> Iterator[Item]:
+        """At a block's start, after a pause, or where the clock starts again."""
         assert self.layout
-        yield None
-        declared_hz = self.layout.rate_hz or 0.0
-        declared_ns = SECOND / declared_hz if 0 < declared_hz <= MAX_SAMPLE_RATE_HZ else np.nan
-        period_ns, self._tick_ns = measure_period(time_ns, declared_ns)
-        if period_ns > 0:
-            self._period_ns = period_ns
+        self._needs_rate = False
+        stated_hz = self.layout.rate_hz or 0.0
+        stated_ns = SECOND / stated_hz if 1 <= stated_hz <= MAX_SAMPLE_RATE_HZ else np.nan
+        runs_back, self._last[:] = time_ns[0] < self._last[0], (_NO_STAMP, 0)
+        period_ns, tick_ns, rows = measure_period(
+            time_ns, stated_ns if stated_ns > 0 else self._period_ns
+        )
+        if self._block and not runs_back:
+            if rows < ROWS_FOR_NEW_RATE or not abs(period_ns / self._period_ns - 1) > 0.15:
+                return
+            yield Flaw("The rate changes after a pause, so a new block starts", line)
+        self._period_ns = period_ns if period_ns > 0 else self.layout.likely_period_ns
+        self._tick_ns = tick_ns
         if not self._period_ns >= SECOND / MAX_SAMPLE_RATE_HZ:
             cause = "do not advance, so they give no rate"
             if self._period_ns > 0:
@@ -118,66 +143,24 @@ class _Timeline:
                 f"{self._path}, line {line}: the time stamps {cause}. "
                 "Check the time column and its unit."
             )
-        if abs(period_ns - declared_ns) > 0:
-            text = f"{declared_hz:g} Hz is declared, but the stamps give {SECOND / period_ns:g} Hz"
+        if abs(period_ns - stated_ns) > 0:
+            text = f"{stated_hz:g} Hz is declared, but the stamps give {SECOND / period_ns:g} Hz"
             yield Flaw(f"{text}, which was used", line)
-        if time_ns[0] < self._last[0]:
+        if runs_back:
             yield Flaw("A block starts before the last one ended; file order was kept", line)
-        self._last[:] = _NO_STAMP, 0
+        yield from (Flaw(text, line) for text in self._remarks(self.layout))
         self._blocks += 1
         self._block = Block(self._blocks, self.layout, self._period_ns)
         yield self._block
 
-
-@njit(cache=True)
-def measure_period(time_ns: NDArray[np.int64], declared_ns: float) -> tuple[float, int]:
-    """The period, and the tick of the stamps: their usual step, which is longer if they repeat.
-
-    The period is NaN if nothing gives one.
-    """
-    # The median step is found by counting, since numba takes seconds to compile a sort.
-    tick_ns, lead, forward, declared = 0, -1, 0, 0
-    for i in range(1, len(time_ns)):
-        forward += time_ns[i] > time_ns[i - 1]
-        declared += abs(time_ns[i] - time_ns[i - 1] - declared_ns) < 0.01 * declared_ns
-    low, high = 0, 3600 * SECOND
-    while forward and low < high:
-        tick_ns, lead = (low + high) // 2, 0
-        for i in range(1, len(time_ns)):
-            lead += 0 < time_ns[i] - time_ns[i - 1] <= tick_ns
-        low, high = (low, tick_ns) if 2 * lead >= forward else (tick_ns + 1, high)
-    tick_ns = low
-    if forward == 0:
-        return declared_ns, MS
-    # Rows may be missing, so a tenth of the steps is enough to bear out the declared rate.
-    if 10 * declared > forward > 0.9 * (len(time_ns) - 1) and tick_ns > 0.99 * declared_ns:
-        return declared_ns, 0
-    # Pauses are left out. Repeats count, but only between two steps, where their run is whole.
-    total_ns, squares, steps, repeats, count = 0.0, 0.0, 0, 0, 0
-    for i in range(1, len(time_ns)):
-        step_ns = time_ns[i] - time_ns[i - 1]
-        if step_ns == 0:
-            repeats += 1
-            continue
-        if 0 < step_ns < 1.75 * tick_ns:
-            total_ns += step_ns
-            squares += (step_ns - tick_ns) ** 2.0
-            steps += 1
-            count += 1 + repeats
-        repeats = 0
-    if steps == 0:
-        return declared_ns, 0
-    if count < 1.1 * steps:  # So few repeats are doubled rows, not a coarse clock.
-        count, tick_ns = steps, 0
-    period_ns = total_ns / count
-    doubt = 0.001 + (2 * (squares / steps) ** 0.5 + tick_ns) / total_ns
-    if abs(period_ns / declared_ns - 1) < 0.01 + doubt:
-        return declared_ns, tick_ns
-    for grain_hz in (50.0, 10.0, 1.0):
-        round_hz = np.rint(SECOND / period_ns / grain_hz) * grain_hz
-        if abs(round_hz * period_ns / SECOND - 1) < min(doubt, 0.01):
-            return SECOND / round_hz, tick_ns
-    return period_ns, tick_ns
+    def _remarks(self, layout: Layout) -> Iterator[str]:
+        self._screen_px = self._screen_px or layout.screen_px
+        if layout.screen_px != self._screen_px:
+            yield "The screen's size changes between blocks; the first was kept"
+        if layout.scale != (1, 1) or layout.offset_px != (0, 0):
+            yield "Positions were converted to pixels from the top left"
+        if self._eye != "both" and layout.eyes and self._eye[0].upper() not in layout.eyes:
+            yield f"A block lacks the {self._eye} eye, so its samples count as missing"
 
 
 @njit(cache=True)
@@ -189,11 +172,13 @@ def _fill(
     last: NDArray[np.int64],
     period_ns: float,
     tick_ns: int,
+    pause_ns: int,
     recorded: tuple[bool, bool],
     used: tuple[bool, bool],
     to_pixels: tuple[float, float, float, float],
+    lost_marks: tuple[float, float, float],
 ) -> tuple[int, int, int, int]:
-    """Fill `samples` from row `start` on, until they are used up or the clock starts again.
+    """Fill `samples` from row `start` on, until they are used up, or up to a pause or a new clock.
 
     Returns the next row, the count of samples, the count of stray rows and the first of those.
     """
@@ -211,6 +196,8 @@ def _fill(
             first_stray = first_stray if strays else row
             strays += 1
             continue
+        if last[0] != _NO_STAMP and stamp - last[0] > pause_ns + period_ns:
+            return row, count, strays, first_stray
         last[0], last[1] = stamp, repeats
         sample = samples[count]
         count += 1
@@ -224,7 +211,8 @@ def _fill(
             if recorded[side]:
                 x, y, pupil = gaze[row, column], gaze[row, column + 1], gaze[row, column + 2]
                 column += 3
-            if abs(x) < _FAR_PX and abs(y) < _FAR_PX and x != _EYELINK_NO_DATA:
+            marked = x == _EYELINK_NO_DATA or (x == y and x in lost_marks)
+            if abs(x) < _FAR_PX and abs(y) < _FAR_PX and not marked:
                 x, y = x * to_pixels[0] + to_pixels[2], y * to_pixels[1] + to_pixels[3]
                 if used[side]:
                     sum_x, sum_y, valid = sum_x + x, sum_y + y, valid + 1

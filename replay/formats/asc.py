@@ -37,7 +37,7 @@ def read_asc(path: Path, stride: Stride) -> Iterator[Part | None]:
     parser, line = _Parser(path), 1
     for chunk in chunks(path, stride):
         if isinstance(chunk, Flaw):
-            yield chunk._replace(line=line)
+            yield chunk._replace(line=line - 1)
             break
         values, shapes, lines, others, line = scan_asc(np.frombuffer(chunk, np.uint8), line)
         taken = 0
@@ -125,7 +125,12 @@ class _Parser:
         if self.shape or self._held:
             self.close_block()
         self._start_line = self._start_line or line
-        self._eyes = _named_eyes(flags) or self._eyes
+        eyes = _named_eyes(flags) or self._eyes
+        if self._eyes and eyes != self._eyes:
+            self._parts.append(
+                Flaw("START and SAMPLES name different eyes; SAMPLES was used", line)
+            )
+        self._eyes = eyes
         self._rate_hz = _value(flags[flags.index("RATE") + 1]) if "RATE" in flags else None
 
     def add_rows(self, values: Floats, shapes: Ints, lines: Ints) -> None:

@@ -87,7 +87,7 @@ def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, in
                     word = word << 8 | text[end] | _LOWER_CASE
                     has_digit |= _ZERO <= text[end] <= _NINE
                     end += 1
-                is_value = word == _DOT or word == _NAN
+                is_value = word in (_DOT, _NAN)
                 readable &= not has_digit or trailing > 0
             if is_value and trailing == 0:
                 if leading < 7:
@@ -107,3 +107,83 @@ def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, in
         rows += 1
         at += 1
     return values[:rows], shapes[:rows], lines[:rows], others[:other], first_line + capacity
+
+
+@njit(cache=True)
+def word_code(text: Bytes, start: int, end: int) -> float:
+    """A hash that ignores letter case and that a float holds exactly."""
+    code = 0
+    for at in range(start, end):
+        code = (code * 1_000_003 + (text[at] | _LOWER_CASE)) & (2**52 - 1)
+    return float(code)
+
+
+@njit(cache=True, inline="always")
+def _cell(text: Bytes, at: int, separator: int) -> tuple[int, int, int]:
+    """Where a cell's content starts and ends, and where its separator or the line feed stands."""
+    blanks_separate = separator == _SPACE
+    while text[at] == _SPACE or (text[at] == _TAB and separator != _TAB):
+        at += 1
+    start, quoted, inside = at, text[at] == _QUOTE, False
+    while text[at] != _LF:
+        inside ^= quoted and text[at] == _QUOTE
+        if not inside and (text[at] == separator or (blanks_separate and text[at] == _TAB)):
+            break
+        at += 1
+    end = at
+    while end > start and text[end - 1] <= _SPACE:
+        end -= 1
+    if quoted and end - start > 1 and text[end - 1] == _QUOTE:
+        return start + 1, end - 1, at
+    return start, end, at
+
+
+@njit(cache=True)
+def scan_table(
+    text: Bytes,
+    first_line: int,
+    separator: int,
+    decimals: tuple[int, int],
+    slots: Ints,
+    label_slot: int,
+    words: Floats,
+) -> tuple[Floats, Ints, int]:
+    """Read the rows of a table that hold anything. `slots` sends each column to a value, or is -1.
+
+    `words` pairs the codes of known words with their values; the label's value is its code.
+    Returns the values, with the label's last; for each row its line, start, end, count of cells,
+    count up to its last filled cell, and 1 if it holds an unknown word; and the next first line.
+    """
+    capacity = 0
+    for byte in text:
+        capacity += byte == _LF
+    values, shapes = np.empty((capacity, label_slot + 1)), np.empty((capacity, 6), np.int64)
+    at = rows = 0
+    for line in range(first_line, first_line + capacity):
+        for slot in range(label_slot + 1):
+            values[rows, slot] = np.nan
+        shapes[rows, 0], shapes[rows, 1], shapes[rows, 5] = line, at, 0
+        cells = filled = 0
+        while True:
+            start, end, at = _cell(text, at, separator)
+            slot = slots[cells] if cells < len(slots) else -1
+            cells += 1
+            if end > start:
+                filled = cells
+            if end > start and slot >= 0:
+                value, number_end = _number(text, start, decimals[0], decimals[1])
+                if number_end != end or slot == label_slot:
+                    value, unknown = word_code(text, start, end), slot != label_slot
+                    for word in range(len(words)):
+                        if unknown and value == words[word, 0]:
+                            value, unknown = words[word, 1], False
+                    shapes[rows, 5] |= unknown
+                values[rows, slot] = value
+            if text[at] == _LF:
+                break
+            at += 1
+        shapes[rows, 2], shapes[rows, 4] = at, filled
+        shapes[rows, 3] = filled if separator == _SPACE else cells
+        rows += filled > 0
+        at += 1
+    return values[:rows], shapes[:rows], first_line + capacity

@@ -51,6 +51,7 @@ def _whole_lines(stream: BufferedIOBase, stride: Stride) -> Iterator[bytes | Fla
         return
     if rest:
         yield bytes(rest) + b"\n"
+        yield Flaw("The last line has no line end; the file may be cut short")
 
 
 def read_head(path: Path) -> bytes:

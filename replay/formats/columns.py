@@ -1,0 +1,94 @@
+"""What the columns of a gaze table mean, told from their names."""
+
+import re
+from pathlib import Path
+
+from protocol.errors import InputError
+from protocol.tables import column_key
+from replay.options import TimeUnit
+
+SIDES = ("", "left_", "right_")
+ROLES = ("time", "trial", *(s + r for s in SIDES for r in ("x", "y", "pupil", "valid")))
+
+_UNITS: dict[TimeUnit, str] = {
+    "ms": "ms|msecs?|millis(?:econds?)?",
+    "us": "[uμ]s|[uμ]secs?|micros(?:econds?)?",
+    "ns": "ns|nsecs?|nanos(?:econds?)?",
+    "s": "s|secs?|seconds?",
+}
+_TIME = re.compile(
+    r"(?:(?:recording|sample|system|device|tracker|eyetracker|gaze)_?)?"
+    rf"(?:time(?:_?stamp)?s??|t|ts)(?:(?:_in)?(?:_|(?!s$))(?P<unit>{'|'.join(_UNITS.values())}))?"
+)
+_FILLER = re.compile(
+    "gaze|point|position|pos|por|coordinate|coord|pixels?|pix|px|eye|screen|adcs|mcs|average|avg"
+    "|mean|size|diameter|area|_"
+)
+_MEASURES = {"x": "x", "y": "y", "pupil": "pupil(?:mm)?", "valid": "(?:is)?valid(?:ity)?"}
+_NAMES = {
+    side + role: re.compile(f"{mark}{measure}|{measure}{mark}")
+    for side, mark in zip(SIDES, ("", "(?:left|l)", "(?:right|r)"), strict=True)
+    for role, measure in _MEASURES.items()
+}
+_TRIAL = re.compile(r"trial_?(id|index|number|num|nr|no)?")
+
+
+def unit_named(text: str) -> TimeUnit | None:
+    return next((u for u, names in _UNITS.items() if re.fullmatch(names, column_key(text))), None)
+
+
+def time_unit_of(key: str) -> TimeUnit | None:
+    """The unit that a time column's name ends in."""
+    match = _TIME.fullmatch(key)
+    if match and key.endswith(("times", "timestamps", "time_stamps")):
+        return None
+    return unit_named((match["unit"] or "") if match else key.rpartition("_")[2])
+
+
+def role_of(key: str) -> str | None:
+    if _TIME.fullmatch(key):
+        return "time"
+    if _TRIAL.fullmatch(key):
+        return "trial"
+    bare = _FILLER.sub("", key)
+    return next((role for role, name in _NAMES.items() if name.fullmatch(bare)), None)
+
+
+def gaze_sides(roles: set[str | None] | dict[str, int]) -> list[str]:
+    """The prefixes of the positions to read: the eyes' own, where the table has them."""
+    whole = [side for side in SIDES if f"{side}x" in roles and f"{side}y" in roles]
+    return [side for side in whole if side] or whole
+
+
+def find_columns(keys: list[str], chosen: dict[str, str], path: Path) -> dict[str, int]:
+    """Each role's column. The user's choices come first; usual names fill in the rest."""
+    columns = {role: _chosen_column(role, name, keys, path) for role, name in chosen.items()}
+    if len(set(columns.values())) < len(columns):
+        raise InputError(f"{path}: --column gives one column two roles. Give it one.")
+    sides = gaze_sides(columns)
+    for index, key in enumerate(keys):
+        role = role_of(key)
+        if not role or role in chosen or index in columns.values():
+            continue
+        if sides and role[-2:] in ("_x", "_y"):
+            continue  # The user has said where gaze is.
+        if role in columns and role[-1] in "xy" and keys[columns[role]] != role:
+            if key != role:
+                raise InputError(
+                    f"{path}: both {keys[columns[role]]} and {key} could be {role}. "
+                    f"Choose with --column {role}=NAME."
+                )
+            columns[role] = index
+        columns.setdefault(role, index)
+    return columns
+
+
+def _chosen_column(role: str, name: str, keys: list[str], path: Path) -> int:
+    if role not in ROLES:
+        raise InputError(f"--column takes the roles {', '.join(ROLES)}, not {role!r}.")
+    if name.strip() and column_key(name) in keys:
+        return keys.index(column_key(name))
+    if name.isdecimal() and 1 <= int(name[:9]) <= len(keys):
+        return int(name) - 1
+    have = ", ".join(filter(None, keys))[:300] or f"no header and {len(keys)} columns"
+    raise InputError(f"{path} has no column {name!r} for {role}. It has {have}.")

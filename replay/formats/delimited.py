@@ -1,0 +1,136 @@
+"""The rows of a gaze table whose form is known, as a stream."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from protocol.tables import MISSING_MARKS, parse_number, split_rows
+from replay.formats.columns import gaze_sides
+from replay.formats.scan import Floats, Ints, scan_table, word_code
+from replay.formats.text import chunks
+from replay.parts import MAX_TIME_NS, Flaw, Layout, Part, Rows, Stride
+
+WORDS = {
+    **dict.fromkeys([*MISSING_MARKS, "inf", "-inf"], np.nan),
+    **dict.fromkeys(["true", "valid", "yes"], 1.0),
+    **dict.fromkeys(["false", "invalid", "no"], 0.0),
+}
+
+_VALID, _LABEL = 7, 9  # Slots after the time and the two eyes' three values each.
+_LINE, _START, _END, _CELLS, _FILLED, _ODD = range(6)
+
+
+@dataclass(frozen=True)
+class TableForm:
+    layout: Layout
+    separator: str
+    decimals: str  # Both marks, where the first rows show neither.
+    first_line: int
+    cells: int  # In most rows.
+    full_cells: int  # A row filled up to here is whole too, whatever empty cells follow.
+    columns: dict[str, int]
+    ns_per_unit: float
+    header: tuple[str, ...] = ()
+    valid_is_low: bool = False  # Tobii's codes run from 0, found, to 4, lost.
+    notes: tuple[str, ...] = ()
+
+
+def read_rows(path: Path, form: TableForm, stride: Stride) -> Iterator[Part | None]:
+    yield from map(Flaw, form.notes)
+    slots = _slots(form)
+    codes = [word_code(np.frombuffer(w.encode(), np.uint8), 0, len(w)) for w in WORDS]
+    words = np.column_stack([codes, list(WORDS.values())])
+    decimals = (ord(form.decimals[0]), ord(form.decimals[-1]))
+    has_flags = any(_VALID <= slot < _LABEL for slot in slots)
+    line, label = 1, None
+    for chunk in chunks(path, stride):
+        if isinstance(chunk, Flaw):
+            yield chunk._replace(line=line - 1)
+            break
+        text = np.frombuffer(chunk, np.uint8)
+        values, shapes, line = scan_table(
+            text, line, ord(form.separator), decimals, slots, _LABEL, words
+        )
+        values, shapes, dropped = _sound_rows(chunk, values, shapes, form, slots)
+        if len(dropped):
+            reason = "Rows with missing, extra or unreadable cells were dropped"
+            yield Flaw(reason, int(dropped[0]), len(dropped))
+        if has_flags:
+            _obey_flags(values, form)
+        rows = Rows(_stamps_ns(values[:, 0], form), values[:, 1:7].copy(), shapes[:, _LINE].copy())
+        if "trial" not in form.columns:
+            if label is None:
+                label = 0.0
+                yield form.layout
+            yield rows
+        elif len(values):
+            labels = np.nan_to_num(values[:, _LABEL])
+            for start, stop in pairwise([0, *np.flatnonzero(np.diff(labels)) + 1, len(labels)]):
+                if labels[start] != label:
+                    label, cells = labels[start], _cells(chunk, shapes[start], form)
+                    name = "".join(cells[form.columns["trial"] :][:1])
+                    yield replace(form.layout, label=name)
+                yield rows.cut(start, stop)
+        yield None
+
+
+def _slots(form: TableForm) -> Ints:
+    wanted = {"time": 0, "trial": _LABEL}
+    for eye, side in enumerate(gaze_sides(form.columns)):
+        wanted |= {f"{side}{role}": 1 + 3 * eye + n for n, role in enumerate(("x", "y", "pupil"))}
+        wanted[f"{side}valid"] = _VALID + eye
+    if not any(role.endswith("_valid") for role in form.columns):
+        wanted["valid"] = _VALID
+    slots = np.full(max(form.columns.values()) + 1, -1, np.int64)
+    for role, index in form.columns.items():
+        slots[index] = wanted.get(role, -1)
+    return slots
+
+
+def _sound_rows(
+    chunk: bytes, values: Floats, shapes: Ints, form: TableForm, slots: Ints
+) -> tuple[Floats, Ints, Ints]:
+    """The rows whose cells are surely in their columns, and the lines of the others."""
+    if len(shapes) and shapes[0, _LINE] < form.first_line:
+        below = shapes[:, _LINE] >= form.first_line
+        values, shapes = values[below], shapes[below]
+    sound = (shapes[:, _CELLS] == form.cells) | (shapes[:, _FILLED] == form.full_cells)
+    most_units = MAX_TIME_NS / form.ns_per_unit
+    if (sound & (shapes[:, _ODD] == 0) & (abs(values[:, 0]) < most_units)).all():
+        return values, shapes, shapes[:0, _LINE]
+    sound |= np.isnan(values[:, 1:7]).all(axis=1)  # Spreadsheets leave off empty last cells.
+    harmless = np.zeros(len(shapes), bool)
+    for row in np.flatnonzero(shapes[:, _ODD]):
+        # Rare spellings, such as grouped thousands, go through the general reader.
+        cells = _cells(chunk, shapes[row], form)
+        harmless[row] = tuple(cells) == form.header or "".join(cells).startswith("#")
+        for cell, slot in zip(cells, slots.tolist(), strict=False):
+            if 0 <= slot < _LABEL:
+                value = WORDS.get(cell.lower(), parse_number(cell, form.decimals[0]))
+                sound[row] &= value is not None
+                values[row, slot] = value
+        sound[row] &= len(cells) >= shapes[row, _FILLED]
+    sound &= abs(values[:, 0]) < most_units
+    return values[sound], shapes[sound], shapes[~sound & ~harmless, _LINE]
+
+
+def _cells(chunk: bytes, shape: Ints, form: TableForm) -> list[str]:
+    line = chunk[shape[_START] : shape[_END]].decode(errors="replace")
+    try:
+        return next(split_rows(line, form.separator), (0, list[str]()))[1]
+    except csv.Error:
+        return []
+
+
+def _obey_flags(values: Floats, form: TableForm) -> None:
+    lost = values[:, _VALID:_LABEL] > 1 if form.valid_is_low else values[:, _VALID:_LABEL] == 0
+    one_flag = not any(role.endswith("_valid") for role in form.columns)
+    values[lost[:, 0], 1] = values[lost[:, 0 if one_flag else 1], 4] = np.nan
+
+
+def _stamps_ns(stamps: Floats, form: TableForm) -> Ints:
+    return np.rint(stamps * form.ns_per_unit).astype(np.int64)

@@ -1,0 +1,215 @@
+"""Plain gaze tables: their form, told from the first rows and the user's options."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from protocol.errors import InputError
+from protocol.tables import (
+    MAX_TITLE_ROWS,
+    SEPARATORS,
+    Row,
+    column_key,
+    decimal_mark,
+    decode,
+    find_header,
+    parse_number,
+    split_rows,
+)
+from replay.formats.columns import find_columns, gaze_sides, role_of, time_unit_of
+from replay.formats.delimited import WORDS, TableForm
+from replay.formats.scan import Floats
+from replay.options import NS_PER_UNIT, ReadOptions, TimeUnit
+from replay.parts import Eyes, Layout
+
+_ROWS_TO_JUDGE = 2000
+_TRACKER_RATES_HZ = (20, 2100)  # Less than a thousandfold, so at most one unit can fit.
+_SIZE_IN_TITLE = re.compile(r"^(?:gaze|## Calibration Area:)\s+(\d{2,4})\s+(\d{2,4})\s*$", re.M)
+_HOW_TO_NAME = "Name them, as in --column time=NAME --column x=NAME --column y=NAME"
+
+
+def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
+    if b"\0" in head[:64]:
+        raise _not_a_recording(path)
+    text, chosen = decode(head, path), dict(options.columns)
+    separator, header, rows = _split(text, chosen, path)
+    cells = Counter(len(row) for _, row in rows).most_common(1)[0][0]
+    filled = Counter(_filled(row) for _, row in rows).most_common(1)[0][0]
+    named = _filled(header) if header else filled
+    if filled > named:
+        raise InputError(
+            f"{path}, line {rows[0][0]}: the rows have {filled} cells but the header has {named}. "
+            "Name every column; with decimal commas, separate cells by semicolons or tabs."
+        )
+    keys = [column_key(name) for name in header] or [""] * filled
+    columns = find_columns(keys, chosen, path)
+    usual, notes = [row for _, row in rows if len(row) == cells], []
+    if not header and not chosen:
+        columns = _columns_by_order(usual, filled, path)
+        notes.append(f"The table has no header; its columns were taken as {', '.join(columns)}")
+    if "time" not in columns or not (sides := gaze_sides(columns)):
+        have = ", ".join(filter(None, header))[:300] or f"{filled} without names"
+        raise InputError(
+            f"{path}: no columns of time, and of x and y in pixels, were found among {have}. "
+            f"{_HOW_TO_NAME}."
+        )
+    texts = {role: [row[i] for row in usual if i < cells] for role, i in columns.items()}
+    measures = [cell for role in texts if role != "trial" for cell in texts[role]]
+    decimals = decimal_mark(measures, separator, path)
+    if not any("." in cell or "," in cell for cell in measures if len(cell) > 1):
+        decimals = "." if separator == "," else ".,"
+
+    def numbers(role: str) -> Floats:
+        return np.array([_number(cell, decimals[0]) for cell in texts.get(role, [])], float)
+
+    unit = options.time_unit or time_unit_of(keys[columns["time"]])
+    stamps = numbers("time")
+    rises = np.diff(stamps)[np.diff(stamps) > 0]
+    if not len(rises):
+        raise InputError(f"{path}: the time column needs two or more rising numbers. Check it.")
+    step = float(np.median(rises))
+    if not unit:
+        unit = _only_fitting_unit(step, stamps[0] in (0, 1) and bool((rises == 1).all()), path)
+        notes.append(f"Time was read in {unit}, the only unit that gives a tracker's rate")
+    size = _SIZE_IN_TITLE.search("\n".join(text.splitlines()[: rows[0][0] - 1]))
+    screen_px = options.screen_px or ((int(size[1]), int(size[2])) if size else None)
+    if not options.coordinates:
+        x, y = (np.concatenate([numbers(side + axis) for side in sides]) for axis in "xy")
+        _check_pixels(x, y, options.lost_value, path)
+    flags = [role for role in columns if "validity" in keys[columns[role]]]
+    codes = {code for role in flags for code in texts[role]} - {""}
+    return TableForm(
+        replace(
+            _layout(sides, screen_px, options, path), likely_period_ns=step * NS_PER_UNIT[unit]
+        ),
+        separator,
+        decimals,
+        first_line=rows[0][0],
+        cells=cells,
+        full_cells=named if named > cells or named == filled else -1,
+        columns=columns,
+        ns_per_unit=NS_PER_UNIT[unit],
+        header=tuple(header),
+        valid_is_low="4" in codes or codes == {"0"},
+        notes=tuple(notes),
+    )
+
+
+def _number(cell: str, decimal: str) -> float | None:
+    return WORDS.get(cell.lower(), parse_number(cell, decimal))
+
+
+def _filled(cells: list[str]) -> int:
+    return max(index for index, cell in enumerate(cells, 1) if cell)
+
+
+def _split(text: str, chosen: dict[str, str], path: Path) -> tuple[str, list[str], list[Row]]:
+    """The separator, the header if there is one, and the first rows."""
+    wanted = {column_key(name) for name in chosen.values() if not name.isdecimal()}
+
+    def is_header(keys: list[str]) -> bool:
+        roles = {*map(role_of, keys), *(chosen if wanted else ())}
+        return wanted <= set(keys) and "time" in roles and bool(gaze_sides(roles))
+
+    if found := find_header(text, is_header):
+        separator, (line, header) = found
+        rows = [row for row in _first_rows(text, separator) if row[0] > line]
+        if not rows:
+            raise InputError(f"{path} has a header but no rows of gaze under it.")
+        return separator, header, rows
+    for separator in sorted(SEPARATORS, key=lambda mark: mark == ","):  # It may be a decimal mark.
+        rows = _first_rows(text, separator)
+        numeric = [_is_numeric(cells) for _, cells in rows[: MAX_TITLE_ROWS + 3]]
+        first = next((i for i in range(len(numeric)) if all(numeric[i : i + 3])), None)
+        if first is not None:
+            (_, cells), (_, following) = rows[first], rows[min(first + 1, len(rows) - 1)]
+            first += len(cells) != len(following) and not _is_number(cells[0])  # Still the title.
+            above = rows[first - 1][1] if first else []
+            is_named = len(above) == len(rows[first][1]) and not any(map(_is_number, above))
+            return separator, above if is_named else [], rows[first:]
+    raise _not_a_recording(path)
+
+
+def _not_a_recording(path: Path) -> InputError:
+    return InputError(
+        f"{path} is not a gaze recording. Give an EyeLink ASC or EDF file, a BIDS _physio.tsv.gz "
+        "file, a session folder, or a table of time, x and y saved as CSV UTF-8."
+    )
+
+
+def _first_rows(text: str, separator: str) -> list[Row]:
+    """Line by line, so that a stray quote costs one row."""
+    rows = []
+    for line, content in enumerate(islice(text.split("\n"), _ROWS_TO_JUDGE), 1):
+        try:
+            rows += [(line, cells) for _, cells in islice(split_rows(content, separator), 1)]
+        except csv.Error:
+            continue
+    return rows
+
+
+def _is_number(cell: str) -> bool:
+    return any(parse_number(cell, decimal) is not None for decimal in ".,")
+
+
+def _is_numeric(cells: list[str]) -> bool:
+    return sum(map(_is_number, cells[:100])) >= 3 and any(cell[-1:].isdigit() for cell in cells)
+
+
+def _columns_by_order(rows: list[list[str]], filled: int, path: Path) -> dict[str, int]:
+    has_flag = filled == 4 and {row[3] for row in rows} in ({"1"}, {"0", "1"})
+    first = np.array([_number(row[0], "," if "," in row[0] else ".") for row in rows], float)
+    if (filled != 3 and not has_flag) or (np.diff(first) < 0).sum() > len(rows) / 20:
+        raise InputError(
+            f"{path} has {filled} columns and no header. {_HOW_TO_NAME}, with numbers from 1."
+        )
+    return {role: index for index, role in enumerate(("time", "x", "y", "valid")[:filled])}
+
+
+def _only_fitting_unit(step: float, may_count_rows: bool, path: Path) -> TimeUnit:
+    units: tuple[TimeUnit, ...] = ("s", "ms", "us", "ns")
+    for unit in () if may_count_rows else units:
+        if _TRACKER_RATES_HZ[0] <= 1e9 / (step * NS_PER_UNIT[unit]) <= _TRACKER_RATES_HZ[1]:
+            return unit
+    raise InputError(
+        f"{path}: time rises by {step:g} from row to row, which does not tell its unit. "
+        "Give --time-unit s, ms, us or ns."
+    )
+
+
+def _check_pixels(x: Floats, y: Floats, lost_value: float | None, path: Path) -> None:
+    valid = np.isfinite(x) & np.isfinite(y) & ((x != y) | (x > 0)) & (x != lost_value)
+    if not valid.any():
+        return
+    x, y = x[valid], y[valid]
+    if np.mean((abs(x) < 2) & (abs(y) < 2)) > 0.9:
+        seems, choice = "fractions of the screen", "fraction"
+    elif min(np.mean(x < 0), np.mean(y < 0)) > 0.2:
+        seems, choice = "measured from the screen's centre", "centered"
+    else:
+        return
+    raise InputError(
+        f"{path}: x and y seem to be {seems}, not pixels from the top left. Export them in pixels, "
+        f"or give --coordinates {choice} with --screen (or --coordinates pixels if they are)."
+    )
+
+
+def _layout(
+    sides: list[str], screen_px: tuple[int, int] | None, options: ReadOptions, path: Path
+) -> Layout:
+    eyes: Eyes = "LR" if len(sides) == 2 else "L" if "left_" in sides else "R" if sides[0] else ""
+    if options.coordinates in (None, "pixels"):
+        return Layout(eyes, None, screen_px, origin_is_lost=True)
+    if not screen_px:
+        raise InputError(
+            f"{path}: --coordinates {options.coordinates} needs --screen WIDTHxHEIGHT."
+        )
+    width_px, height_px = map(float, screen_px)
+    if options.coordinates == "fraction":
+        return Layout(eyes, None, screen_px, (width_px, height_px), origin_is_lost=True)
+    return Layout(eyes, None, screen_px, (1.0, -1.0), (width_px / 2, height_px / 2))

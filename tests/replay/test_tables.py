@@ -1,0 +1,202 @@
+"""Gaze tables, BIDS files and AOI files as people save them."""
+
+import gzip
+import json
+
+import numpy as np
+import pytest
+
+from protocol.errors import InputError
+from protocol.geometry import Aoi, Ellipse, Polygon, Rect
+from protocol.tables import read_table
+from replay.aoi_files import read_aois
+from replay.recording import read_recording
+from tests.replay.files import gaze, table, write
+
+CLEAN = table(60)
+AOIS = "name,left,top,right,bottom\nface,10.5,20,300,400\nhouse,600,20,1024,768\n"
+SAVINGS = {
+    "clean": lambda text: text,
+    "semicolons, decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "tabs, decimal commas": lambda text: text.replace(",", "\t").replace(".", ","),
+    "aligned": lambda text: text.replace(",", "   "),
+    "padded": lambda text: text.replace(",", " , "),
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "old mac": lambda text: text.replace("\n", "\r"),
+    "title": lambda text: "Study 3, day 1\n\n" + text,
+    "empty rows": lambda text: text.replace("\n", "\n,,\n\n"),
+    "empty columns": lambda text: text.replace("\n", ",,\n"),
+    "upper-case header": lambda text: text.replace(text[:10], text[:10].upper()),
+    "quoted decimal commas": lambda text: "".join(
+        ",".join(f'"{cell.replace(".", ",")}"' for cell in line.split(",")) + "\n"
+        for line in text.splitlines()
+    ),
+}
+
+
+def assert_clean_gaze(read):
+    np.testing.assert_array_equal(read.time_ms, 5000 + 2 * np.arange(60))
+    np.testing.assert_allclose([read.x_px, read.y_px], gaze(60)[:2], rtol=1e-12)
+    assert read.rate_hz == 500
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_the_way_of_saving_makes_no_difference(tmp_path, saving):
+    assert_clean_gaze(read_recording(write(tmp_path, SAVINGS[saving](CLEAN))))
+    assert read_aois(write(tmp_path, SAVINGS[saving](AOIS)), (1024, 768)) == (
+        Aoi("face", Rect(10.5, 20, 300, 400)),
+        Aoi("house", Rect(600, 20, 1024, 768)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "options"),
+    [
+        ("Gaze point Y,Recording timestamp [ms],Gaze point X", "{y},{t},{x}", {}),
+        (
+            "TIMESTAMP\tLEFT_GAZE_X\tLEFT_GAZE_Y\tRIGHT_GAZE_X\tRIGHT_GAZE_Y",
+            "{t}\t.\t.\t{x}\t{y}",
+            {},
+        ),
+        ("Time (s),xpos,ypos,target_x,note", '{s},{x},{y},3,"a, b"', {}),
+        ("timestamps,x,y", "{t}000,{x},{y}", {}),
+        ("time [µs];L POR X [px];L POR Y [px]", "{t}000;{x};{y}", {}),
+        ("time_ms,x,y", '"{t:,}",{x},{y}', {}),
+        ("", "{t} {x} {y} 1", {}),
+        ("a,b,c", "{y},{x},{t}", {"columns": (("time", "C"), ("x", "b"), ("y", "1"))}),
+        ("", "9,{t},{x},{y}", {"columns": (("time", "2"), ("x", "3"), ("y", "4"))}),
+    ],
+)
+def test_columns_are_found_by_name_or_option(tmp_path, header, row, options):
+    assert_clean_gaze(read_recording(write(tmp_path, table(60, header, row)), **options))
+
+
+@pytest.mark.parametrize(
+    "lost",
+    [",,1", "NaN,nan,1", "n/a,NA,1", "0,0,1", "-1,-1,1", "5,6,0", "5,6,FALSE", "9999,9999,1"],
+)
+def test_marks_of_lost_gaze_never_become_positions(tmp_path, lost):
+    content = table(60, "time,x,y,valid", "{t},{x},{y},1").replace("110.5,510.3,1", lost)
+    read = read_recording(write(tmp_path, content), lost_value=9999)
+    assert np.flatnonzero(np.isnan(read.x_px) & np.isnan(read.y_px)).tolist() == [10]
+
+
+def test_trials_whose_clocks_start_at_zero_are_blocks(tmp_path):
+    rows = [f"{trial},{4 * n},100,200\n" for trial in ("a", "b", "c") for n in range(400)]
+    named = read_recording(write(tmp_path, "trial,time,x,y\n" + "".join(rows)))
+    unnamed = read_recording(write(tmp_path, "other,time,x,y\n" + "".join(rows)))
+    assert named.block.tolist() == unnamed.block.tolist() == [1] * 400 + [2] * 400 + [3] * 400
+
+
+@pytest.mark.parametrize("rate_hz", [30, 60, 120, 300, 600, 1200, 2000])
+def test_stamps_rounded_to_milliseconds_give_the_true_rate(tmp_path, rate_hz):
+    rows = "".join(f"{n * 1000 // rate_hz},100,200\n" for n in range(3000))
+    read = read_recording(write(tmp_path, "time_ms,x,y\n" + rows))
+    assert (read.rate_hz, len(read)) == (rate_hz, 3000)
+
+
+def test_other_coordinates_are_converted_when_asked(tmp_path):
+    path = write(tmp_path, table(9, row="{t},0.25,0.5"))
+    read = read_recording(path, coordinates="fraction", screen_px=(800, 600))
+    assert (read.x_px[0], read.y_px[0]) == (200, 300)
+    read = read_recording(path, coordinates="centered", screen_px=(800, 600))
+    assert (read.x_px[0], read.y_px[0]) == (400.25, 299.5)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (table(60, "time,x,y", step_ms=100), "does not tell its unit.*--time-unit"),
+        ("time,x,y\n0,5,6\n1,5,6\n2,5,6\n", "does not tell its unit"),
+        (table(60, row="{t},0.25,0.5"), "fractions of the screen"),
+        (table(60, row="{t},-{x},-{y}"), "screen's centre"),
+        (table(60, "time,x_deg,y_deg"), "among time, x_deg, y_deg.*--column"),
+        (table(60, "time,gaze_x,x_pos,y", "{t},1,{x},{y}"), "both gaze_x and x_pos"),
+        (table(60, "", "1,2,{t},{x},{y}"), "5 columns and no header"),
+        (CLEAN.replace(".", ","), "line 2: the rows have 5 cells but the header has 3"),
+        ("time,x,y\n", "no rows"),
+    ],
+    ids=range(9),
+)
+def test_an_ambiguous_table_is_asked_about(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_recording(write(tmp_path, content))
+
+
+def bids_file(folder, eye, rows, origin=("top", "left"), **sidecar):
+    names = ["timestamp", "x_coordinate", "y_coordinate"]
+    units = {name: {"Units": unit} for name, unit in zip(names, ["ms", "px", "px"], strict=True)}
+    common = {"PhysioType": "eyetrack", "Columns": names, "RecordedEye": "cyclopean", **units}
+    screen = {"ScreenResolution": [1000, 800], "ScreenOrigin": origin}
+    write(folder, "{}", "dataset_description.json")
+    write(folder, json.dumps(common), "task-a_physio.json")
+    write(folder, json.dumps({"StimulusPresentation": screen}), "task-a_events.json")
+    stem = f"sub-1/beh/sub-1_task-a_recording-{eye}_physio"
+    write(folder, json.dumps({"RecordedEye": eye, **sidecar}), f"{stem}.json")
+    return write(folder, gzip.compress(rows.encode()), f"{stem}.tsv.gz")
+
+
+def test_bids_eyes_are_joined_by_stamp_from_the_stated_origin(tmp_path):
+    bids_file(tmp_path, "left", "0\t10\t20\n2\t10\t20\n6\t10\t20\n", ("center", "center"))
+    bids_file(tmp_path, "right", "2\t30\t20\n4\t30\t20\n6\t30\t20\n8\tn/a\tn/a\n", ("center",) * 2)
+    read = read_recording(tmp_path)
+    np.testing.assert_array_equal(read.x_px, [510, 520, 530, 520, np.nan])
+    assert read.y_px[0] == 380
+
+
+@pytest.mark.parametrize(
+    ("sidecar", "cause"),
+    [
+        ({"x_coordinate": {"Units": "deg"}}, "in deg, not screen pixels"),
+        ({"timestamp": {}}, "--time-unit"),
+        ({"Columns": ["cardiac"]}, "Columns name timestamp"),
+        ({"SamplingFrequency": [1]}, "wrong kind"),
+    ],
+)
+def test_a_bids_sidecar_that_will_not_do_names_its_cause(tmp_path, sidecar, cause):
+    with pytest.raises(InputError, match=cause):
+        read_recording(bids_file(tmp_path, "left", "0\t10\t20\n2\t10\t20\n", **sidecar))
+
+
+def test_interest_area_sets(tmp_path):
+    content = (
+        "# EyeLink Interest Area Set: left top right bottom label\n"
+        "RECTANGLE\t1\t10\t20\t110\t70\tthe\nrectangle 2 110 20 210 70 the\n\n"
+        "ELLIPSE 3 100 100 300 200 left cheek\nFREEHAND 4 5,5 50,5 30,40\n"
+    )
+    assert read_aois(write(tmp_path, content), (1024, 768)) == (
+        Aoi("the", Rect(10, 20, 110, 70)),
+        Aoi("the (2)", Rect(110, 20, 210, 70)),
+        Aoi("left cheek", Ellipse(200, 150, 100, 50)),
+        Aoi("4", Polygon(((5, 5), (50, 5), (30, 40)))),
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        (CLEAN, "no header row with the columns name, left"),
+        (AOIS[:27], "holds no AOIs"),
+        (AOIS.replace("1024", "1025"), "line 3.*off the 1024x768 screen"),
+        (AOIS.replace("house", "face"), "line 3.*used twice"),
+        (AOIS.replace("300", "3"), "line 2.*no area"),
+        (AOIS.replace("300", "wide"), "line 2: right must be a number"),
+        (AOIS.replace(",400", ""), "line 2.*needs a number"),
+        (AOIS.replace("10.5", "10,5"), "line 2 has 6 cells"),
+        ("name;left;top;right;bottom\na;1,000;5;1,020;9\n", "may group thousands"),
+        ("0 -500 RECTANGLE 1 1 1 9 9\n", "line 1: AOIs with start and end times"),
+        ("FREEHAND 1 5,5 9,9\n", "line 1: FREEHAND needs 3"),
+    ],
+    ids=range(12),
+)
+def test_a_wrong_aoi_file_names_its_line(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_aois(write(tmp_path, content), (1024, 768))
+
+
+def test_quoted_cells_may_hold_line_ends_and_numbers_may_be_grouped(tmp_path):
+    path = write(tmp_path, 'Note;RT (ms)\n"one\rtwo";1.234,5\nx;2.000\ny;\n')
+    read = read_table(path, ["rt_ms"])
+    assert read.text("note") == ["one\rtwo", "x", "y"]
+    np.testing.assert_array_equal(read.numbers("rt_ms"), [1234.5, 2000, np.nan])

@@ -23,7 +23,6 @@ class Beeper:
         if self._player:
             self._player.delete()
         self._player = Player()
-        self._player.queue(
-            synthesis.Sine(length_s, pitch_hz, envelope=synthesis.LinearDecayEnvelope(0.4))
-        )
+        fading = synthesis.LinearDecayEnvelope(0.4)  # type: ignore[no-untyped-call]
+        self._player.queue(synthesis.Sine(length_s, pitch_hz, envelope=fading))
         self._player.play()

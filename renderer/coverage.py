@@ -23,21 +23,23 @@ def _edges(loops: Floats) -> Floats:
     return np.concatenate([loops, np.roll(loops, -1, axis=-2)], axis=-1).reshape(-1, 4)
 
 
-def _oval(radius_x: float, radius_y: float) -> Floats:
+def _oval(radius_x: float, radius_y: float, x: float = 0.0, y: float = 0.0) -> Floats:
     corners = 4 * math.ceil(math.sqrt(max(radius_x, radius_y, 0.1) / _CHORD_ERROR_PX / 3))
     step = 2 * math.pi / corners
     angles = np.arange(corners) * step
     same_area = math.sqrt(step / math.sin(step))
-    return np.column_stack([radius_x * np.cos(angles), radius_y * np.sin(angles)]) * same_area
+    radius_x, radius_y = radius_x * same_area, radius_y * same_area
+    return np.column_stack([x + radius_x * np.cos(angles), y + radius_y * np.sin(angles)])
 
 
 def _corners(shape: Shape, grown_px: float = 0.0) -> Floats:
     match shape:
         case Rect(left, top, right, bottom):
-            outward = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * grown_px
-            return np.array([(left, top), (right, top), (right, bottom), (left, bottom)]) + outward
+            left, right = left - grown_px, right + grown_px
+            top, bottom = top - grown_px, bottom + grown_px
+            return np.array([(left, top), (right, top), (right, bottom), (left, bottom)], float)
         case Ellipse(x, y, radius_x, radius_y):
-            return _oval(radius_x + grown_px, radius_y + grown_px) + np.array([x, y])
+            return _oval(radius_x + grown_px, radius_y + grown_px, x, y)
         case Polygon(corners):
             return np.array(corners, float).reshape(-1, 2)
 

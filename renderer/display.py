@@ -31,6 +31,9 @@ class Display:
     def swap(self) -> None:
         """Returns once the swap is done: at the refresh, where there is vertical sync."""
 
+    def set_vsync(self, on: bool) -> None:
+        pass
+
     def pump(self) -> None:
         """Report keys, pointer and focus."""
 

@@ -1,25 +1,29 @@
 """All the OpenGL: textured quads drawn onto a canvas that outlives swaps."""
 
 import ctypes
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from pyglet import gl
+from pyglet.gl import gl_info
 from pyglet.graphics.shader import Shader, ShaderProgram
 
 from protocol.geometry import Point
 from protocol.marks import Color
-from renderer.sprites import Sprite
+from renderer.sprites import Sprite, framed
 
 Box = tuple[int, int, int, int]  # Left, top, right and bottom, in whole pixels from the top left.
 
+_FRAMEBUFFER_FLIP_Y_MESA = 0x8BBB
 _VERTEX = """#version 330 core
 uniform vec2 size;
 uniform vec4 place, opening;  // Left, top, width and height.
+layout(location = 0) in vec2 corner;
 out vec2 in_image, in_opening;
 void main() {
-    in_image = vec2(gl_VertexID & 1, gl_VertexID >> 1);
-    vec2 point = place.xy + in_image * place.zw;
+    in_image = corner / place.zw;
+    vec2 point = place.xy + corner;
     in_opening = (point - opening.xy) / opening.zw;
     gl_Position = vec4((point / size * 2.0 - 1.0) * vec2(1.0, -1.0), 0.0, 1.0);
 }"""
@@ -41,6 +45,13 @@ class Texture(NamedTuple):
     height: int
     tint: tuple[float, float, float]
     size_bytes: int
+    corner_array: int
+    corner_buffer: int
+    corner_count: int
+
+
+def _levels(color: Color) -> tuple[float, float, float]:
+    return color[0] / 255, color[1] / 255, color[2] / 255
 
 
 def _generate(generator: Any) -> int:
@@ -84,37 +95,42 @@ class Gpu:
         self._through_aperture = _Program(size_px, "* texture(aperture, in_opening).a")
         self._exact, self._smooth = _sampler(gl.GL_NEAREST), _sampler(gl.GL_LINEAR)
         gl.glBindSampler(1, self._smooth)
-        gl.glBindVertexArray(_generate(gl.glGenVertexArrays))
-        gl.glClearColor(*(level / 255 for level in background), 1)
+        gl.glClearColor(*_levels(background), 1)
         gl.glPixelStorei(gl.GL_UNPACK_ALIGNMENT, 1)
         gl.glDisable(gl.GL_DITHER)
         gl.glEnable(gl.GL_BLEND)
         gl.glBlendFunc(gl.GL_ONE, gl.GL_ONE_MINUS_SRC_ALPHA)
         gl.glEnable(gl.GL_SCISSOR_TEST)
+        self._scratch = self.new_canvas()
+        self._warm_shaders()
 
     def new_canvas(self) -> int:
-        canvas, pixels = _generate(gl.glGenFramebuffers), _generate(gl.glGenRenderbuffers)
-        gl.glBindRenderbuffer(gl.GL_RENDERBUFFER, pixels)
-        gl.glRenderbufferStorage(gl.GL_RENDERBUFFER, gl.GL_RGB8, *self.size_px)
-        gl.glBindFramebuffer(gl.GL_FRAMEBUFFER, canvas)
-        gl.glFramebufferRenderbuffer(
-            gl.GL_FRAMEBUFFER, gl.GL_COLOR_ATTACHMENT0, gl.GL_RENDERBUFFER, pixels
-        )
-        self._warm(canvas)
+        # With a window's own byte order and row order, Mesa shows a canvas by copying memory.
+        canvas, pixels = _generate(gl.glGenFramebuffers), _generate(gl.glGenTextures)
+        flat, target = gl.GL_TEXTURE_2D, gl.GL_FRAMEBUFFER
+        gl.glBindTexture(flat, pixels)
+        gl.glTexImage2D(flat, 0, gl.GL_RGBA, *self.size_px, 0, gl.GL_BGRA, gl.GL_UNSIGNED_BYTE, 0)
+        gl.glBindFramebuffer(target, canvas)
+        gl.glFramebufferTexture2D(target, gl.GL_COLOR_ATTACHMENT0, flat, pixels, 0)
+        if gl_info.have_extension("GL_MESA_framebuffer_flip_y"):
+            gl.glFramebufferParameteri(target, _FRAMEBUFFER_FLIP_Y_MESA, 1)
         return canvas
 
-    def _warm(self, canvas: int) -> None:
+    def _warm_shaders(self) -> None:
         """Drivers compile a variant of a shader when it is first used, so use every variant."""
-        self.aim(canvas, self.whole)
-        for shape in (3, 3), (3, 3, 4):
-            texture = self.upload(Sprite(0, 0, np.zeros(shape, np.uint8)))
-            mask = self.upload(Sprite(0, 0, np.zeros((3, 3), np.uint8)))
-            for offset_px in (0.0, 0.0), (0.5, 0.5):
-                self.quad(texture, offset_px)
-                self.quad(texture, offset_px, mask)
-            self.finish()
-            self.delete(texture)
-            self.delete(mask)
+        mask = self.upload(framed(0, 0, np.ones((3, 3), np.uint8)))
+        image = self.upload(framed(0, 0, np.ones((3, 3, 4), np.uint8)))
+        self.aim(self._scratch, self.whole)
+        self.clear()
+        for texture, shift_px, aperture in product((mask, image), (0.0, 0.5), (None, mask)):
+            self.quad(texture, (shift_px, shift_px), aperture)
+        self.finish()
+
+    def warm(self, texture: Texture) -> None:
+        """Some drivers move a texture to the card only when it is first drawn."""
+        self.aim(self._scratch, (0, 0, 1, 1))
+        self.quad(texture, (-texture.left, -texture.top))
+        self.finish()
 
     def upload(self, sprite: Sprite) -> Texture:
         name, (height, width) = _generate(gl.glGenTextures), sprite.pixels.shape[:2]
@@ -128,12 +144,20 @@ class Gpu:
         if is_mask:
             red = (gl.GLint * 4)(*[gl.GL_RED] * 4)
             gl.glTexParameteriv(gl.GL_TEXTURE_2D, gl.GL_TEXTURE_SWIZZLE_RGBA, red)
-        red_level, green_level, blue_level = sprite.color
-        tint = red_level / 255, green_level / 255, blue_level / 255
-        return Texture(name, sprite.left, sprite.top, width, height, tint, sprite.pixels.nbytes)
+        corners = sprite.triangles
+        array, buffer = _generate(gl.glGenVertexArrays), _generate(gl.glGenBuffers)
+        gl.glBindVertexArray(array)
+        gl.glBindBuffer(gl.GL_ARRAY_BUFFER, buffer)
+        gl.glBufferData(gl.GL_ARRAY_BUFFER, corners.nbytes, corners.ctypes.data, gl.GL_STATIC_DRAW)
+        gl.glEnableVertexAttribArray(0)
+        gl.glVertexAttribPointer(0, 2, gl.GL_FLOAT, gl.GL_FALSE, 0, 0)
+        place, size_bytes = (sprite.left, sprite.top, width, height), sprite.pixels.nbytes
+        return Texture(name, *place, _levels(sprite.color), size_bytes, array, buffer, len(corners))
 
     def delete(self, texture: Texture) -> None:
         gl.glDeleteTextures(1, gl.GLuint(texture.name))
+        gl.glDeleteVertexArrays(1, gl.GLuint(texture.corner_array))
+        gl.glDeleteBuffers(1, gl.GLuint(texture.corner_buffer))
 
     def aim(self, canvas: int, box: Box) -> None:
         """Send what is drawn next to this box of a canvas. Canvas 0 is the back buffer."""
@@ -167,7 +191,8 @@ class Gpu:
         left, top = texture.left + x_px, texture.top + y_px
         gl.glUniform4f(program.place, left, top, texture.width, texture.height)
         gl.glUniform4f(program.tint, *texture.tint, 1)
-        gl.glDrawArrays(gl.GL_TRIANGLE_STRIP, 0, 4)
+        gl.glBindVertexArray(texture.corner_array)
+        gl.glDrawArrays(gl.GL_TRIANGLES, 0, texture.corner_count)
 
     def show(self, canvas: int, box: Box) -> None:
         """Copy a box of a canvas to the back buffer."""

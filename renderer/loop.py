@@ -28,7 +28,9 @@ def run_frames(setup: Setup, display: Display, post: Post) -> NoReturn:
     gc.collect()
     gc.freeze()
     gc.disable()
+    display.set_vsync(True)
     timing = time_swaps(display)
+    display.set_vsync(not setup.immediate)
     refresh: PacedRefresh | SyncedRefresh = PacedRefresh(setup.refresh_hz)
     if timing.period_ns:
         refresh = SyncedRefresh(timing.period_ns, timing.flips_ns[-1])
@@ -44,8 +46,7 @@ def run_frames(setup: Setup, display: Display, post: Post) -> NoReturn:
             timing.draw_ns,
         )
     )
-    lead = Lead(refresh.hz, timing.swap_lead_ns)
-    lead.note_draw(timing.draw_ns)
+    lead = Lead(refresh.hz, 0 if setup.immediate else timing.swap_lead_ns)
     frames = _Frames(Stage(frame_hz), display, post, lead, setup.folder)
     if setup.immediate:
         frames.present_immediately()
@@ -60,7 +61,7 @@ class _Frames:
 
     def present_on(self, refresh: PacedRefresh | SyncedRefresh) -> NoReturn:
         paced = isinstance(refresh, PacedRefresh)
-        last_frame, last_lead_ns = refresh.frame_after(now_ns()) - 1, 0
+        last_frame, last_lead_ns = refresh.frame_after(now_ns()), 0
         while True:
             lead_ns = self._lead.ns
             for may_skip in True, False:
@@ -71,9 +72,7 @@ class _Frames:
                     break
                 # A stall has carried this frame past its refresh, so it waits for the next latch.
                 self._lead.note_frame(now_ns() - latch_ns)
-            self._intake.take()
-            view = self._stage.compose(due, now_ns())
-            self._display.draw(view)
+            view = self._draw(due, self._intake.take())
             drawn_ns = now_ns()
             self._display.swap()
             swapped_ns = now_ns()
@@ -82,37 +81,38 @@ class _Frames:
             if paced:
                 self._lead.note_frame(swapped_ns - latch_ns)
                 self._idle_until(flip_ns)
-            elif frame == due:
-                self._lead.note_frame(drawn_ns - latch_ns)
-            else:  # The driver does not say by how much the frame was too late.
-                self._lead.note_frame(max(drawn_ns - latch_ns, self._lead.raised_ns))
+            else:
+                self._lead.note_frame(drawn_ns - latch_ns, frame == due)
             margin_ns = max(lead_ns, last_lead_ns) + _TRANSIT_NS
             self._report(view, frame, flip_ns, margin_ns, frame - last_frame - 1)
             last_frame, last_lead_ns = frame, lead_ns
 
+    def _draw(self, frame: int, news: bool, gaze_of: View | None = None) -> View:
+        start_ns = now_ns()
+        view = self._stage.compose(frame, start_ns, gaze_of)
+        self._display.draw(view)
+        if news and view.scene is self._shown.scene:
+            self._lead.note_draw(now_ns() - start_ns)
+        return view
+
     def _await_latch(self, frame: int, latch_ns: int) -> None:
         """Keep the frame drawn as news comes in, so that at the latch only the swap is left."""
-        stage, display = self._stage, self._display
+        stage = self._stage
         # Chores get a little time on every frame, or a loaded machine would never open a scene.
         chores_end_ns = max(latch_ns - _CHORE_NS, now_ns() + _CHORE_NS // 2)
         self._intake.take()
-        drawn = stage.compose(frame, now_ns(), self._shown)
-        display.draw(drawn)
+        drawn = self._draw(frame, False, self._shown)
         while True:
-            display.pump()
+            self._display.pump()
             busy = now_ns() < chores_end_ns and self._intake.work(
                 min(chores_end_ns, now_ns() + _PUMP_EVERY_NS)
             )
             if not busy and stage.scene is drawn.scene:
                 self._post.wait(self._next_wake_ns(latch_ns))
-            start_ns = now_ns()
-            if start_ns >= latch_ns:
+            if now_ns() >= latch_ns:
                 return
             if self._intake.take() or stage.scene is not drawn.scene:
-                before, drawn = drawn, stage.compose(frame, start_ns, self._shown)
-                display.draw(drawn)
-                if drawn.scene is before.scene:
-                    self._lead.note_draw(now_ns() - start_ns)
+                drawn = self._draw(frame, True, self._shown)
 
     def _next_wake_ns(self, deadline_ns: int) -> int:
         if self._display.has_window:

@@ -3,14 +3,16 @@
 from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import linear_regression, median
 
 from protocol.clock import MS, SECOND
 from renderer.stage import frame_after, refresh_ns
 
 _FASTEST_MONITOR_HZ = 600
-_SAFETY_NS = 100_000
+_HEADROOM = 1.25
+_SAFETY_NS = 200_000
+_PENALTY_HALF_LIFE_NS = 60 * SECOND
 _MEMORY_NS = 10 * SECOND
 _RECENT_NS = 2 * SECOND
 
@@ -65,12 +67,7 @@ def synced_period_ns(flips_ns: Sequence[int]) -> float | None:
     typical_ns = median(intervals_ns)
     if typical_ns < SECOND / _FASTEST_MONITOR_HZ:
         return None
-    frames = [0]
-    for flip_ns in flips_ns[1:]:
-        # Counted from the last flip that was on time, so that one late return shifts no others.
-        if len(frames) == 1 or abs(intervals_ns[len(frames) - 2] / typical_ns - 1) < 0.1:
-            anchor = len(frames) - 1
-        frames.append(frames[anchor] + round((flip_ns - flips_ns[anchor]) / typical_ns))
+    frames = list(accumulate((round(each / typical_ns) for each in intervals_ns), initial=0))
     period_ns, start_ns = linear_regression(frames, [t - flips_ns[0] for t in flips_ns])
     errors_ns = [
         abs(flip_ns - flips_ns[0] - start_ns - frame * period_ns)
@@ -103,31 +100,35 @@ class _History:
 class Lead:
     """How long before a refresh to latch: the time that nearly every frame has lately needed."""
 
-    def __init__(self, refresh_hz: float, floor_ns: int = 0) -> None:
-        """`floor_ns` is how long before the refresh the graphics driver must have the swap."""
-        self._floor_ns = floor_ns
+    def __init__(self, refresh_hz: float, swap_lead_ns: int = 0) -> None:
+        """`swap_lead_ns` is how long before the refresh the graphics driver must have the swap."""
+        self._swap_lead_ns = swap_lead_ns
+        self._penalty_ns = 0.0
+        self._penalty_kept = 0.5 ** (SECOND / refresh_hz / _PENALTY_HALF_LIFE_NS)
         self._limit_ns = round(0.9 * SECOND / refresh_hz)
         self._costs = _History(round(_MEMORY_NS * refresh_hz / SECOND))
         self._recent_costs = _History(round(_RECENT_NS * refresh_hz / SECOND))
         self._draws = _History(32)
-        self.ns = floor_ns + MS
+        for _ in range(2):  # A guess, until changes have been timed.
+            self._draws.add(MS)
+        self.ns = min(swap_lead_ns + 2 * MS, self._limit_ns)
 
     def note_draw(self, duration_ns: int) -> None:
-        """A change drawn ahead of the latch. The next one may arrive just at it."""
+        """A change was drawn. Most are drawn early, but the next may arrive just at the latch."""
         self._draws.add(duration_ns)
 
-    def note_frame(self, cost_ns: int) -> None:
+    def note_frame(self, cost_ns: int, made_refresh: bool = True) -> None:
         """`cost_ns` ran from when the latch was due until the frame was handed over."""
+        self._penalty_ns *= self._penalty_kept
+        if not made_refresh and cost_ns + self._swap_lead_ns + self._penalty_ns < self.ns:
+            # The driver needed more time than it did at start, and does not say how much.
+            self._penalty_ns = min(self._penalty_ns + self.ns / 8, self._limit_ns)
         self._costs.add(cost_ns)
         self._recent_costs.add(cost_ns)
         # One stall is not a trend, and a load that has gone for a while is forgotten early.
-        usual_ns = min(
+        slow_ns = min(
             self._costs.exceeded_by(0.004, at_least=1), 2 * self._recent_costs.exceeded_by(0)
         )
-        drawing_ns = self._recent_costs.exceeded_by(0.5) + self._draws.exceeded_by(0.25)
-        self.ns = min(self._floor_ns + max(usual_ns, drawing_ns) + _SAFETY_NS, self._limit_ns)
-
-    @property
-    def raised_ns(self) -> int:
-        """The cost to put down for a frame that missed its refresh for no measured reason."""
-        return round(self.ns * 1.25) - self._floor_ns
+        drawing_ns = self._recent_costs.exceeded_by(0.5) + self._draws.exceeded_by(0.25, 1)
+        needed_ns = max(slow_ns, drawing_ns) * _HEADROOM + _SAFETY_NS
+        self.ns = min(round(self._swap_lead_ns + self._penalty_ns + needed_ns), self._limit_ns)

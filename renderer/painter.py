@@ -16,6 +16,7 @@ from renderer.stage import View
 from renderer.textures import TextureCache
 
 _MOST_BOXES = 6  # More damaged boxes than this are repainted as one.
+_BAND_PX = 128  # A large mark is rehearsed in bands, so that no step takes long.
 _ORIGIN = (0.0, 0.0)
 
 
@@ -111,19 +112,14 @@ class Painter:
         yield from self._cache.fetch(marks, textures)
         sheet = _Sheet(gpu, self._spare_canvas, self._scale, view.scene, textures)
         yield True
-        # Some drivers move a texture to the card only when it is first drawn.
-        for texture in textures:
-            gpu.aim(sheet.canvas, (0, 0, 1, 1))
-            gpu.quad(texture, (-texture.left, -texture.top))
-            gpu.finish()
-            yield True
         sheet.turn_to(view)
-        for _ in sheet.paint(gpu.whole):
-            gpu.finish()
-            yield True
-            gpu.aim(sheet.canvas, gpu.whole)
-        gpu.finish()
-        yield True
+        width, height = gpu.size_px
+        for top in range(0, height, _BAND_PX):
+            band = 0, top, width, min(top + _BAND_PX, height)
+            for _ in sheet.paint(band):
+                gpu.finish()
+                yield True
+                gpu.aim(sheet.canvas, band)
         self._rehearsed = sheet
 
     def draw(self, view: View) -> None:

@@ -47,7 +47,8 @@ class Post:
         self._outgoing.append(outgoing)
 
     def wake(self) -> None:
-        self._wakes.put(None)
+        if self._wakes.empty():
+            self._wakes.put(None)
 
     def wait(self, until_ns: int) -> None:
         """Block until then, or until there is news."""

@@ -17,13 +17,17 @@ from renderer import coverage, text
 WHITE: Color = (255, 255, 255)
 # A mark keeps what a move across the screen could bring into view: this many screens each way.
 _REACH = 1.25
+_TILE_PX = 8
 
 
 class Sprite(NamedTuple):
     left: int
     top: int
     pixels: NDArray[np.uint8]  # Coverage, or RGBA with colour multiplied by alpha. Top row first.
-    color: Color = WHITE
+    color: Color
+    # Corners of triangles, from the sprite's top left, that cover all that is not clear. Most of
+    # a patch of dots or an outline is, and a draw takes time for each pixel that it touches.
+    triangles: NDArray[np.float32]
 
 
 def rasterize(mark: Mark, screen_px: tuple[int, int], scale: float, folder: str) -> Sprite:
@@ -31,17 +35,17 @@ def rasterize(mark: Mark, screen_px: tuple[int, int], scale: float, folder: str)
         case Figure(shape, color, line_px):
             edges = coverage.shape_edges(shape, line_px) * scale
             even_odd = isinstance(shape, Polygon) and not line_px
-            return _framed(*_mask(edges, screen_px, even_odd), color)
+            return framed(*_mask(edges, screen_px, even_odd), color)
         case Stroke(points, color, line_px):
             edges = coverage.line_edges(np.array(points, float).reshape(-1, 2), line_px)
-            return _framed(*_mask(edges * scale, screen_px), color)
+            return framed(*_mask(edges * scale, screen_px), color)
         case Dots(centers, diameter_px, color):
             edges = coverage.disc_edges(np.array(centers, float).reshape(-1, 2), diameter_px)
-            return _framed(*_mask(edges * scale, screen_px), color)
+            return framed(*_mask(edges * scale, screen_px), color)
         case Lettering():
             ink = text.Ink(mark, folder, scale)
             left, top, width, height = _cropped(ink.box, screen_px)
-            return _framed(left, top, ink.coverage(left, top, width, height), mark.color)
+            return framed(left, top, ink.coverage(left, top, width, height), mark.color)
         case Picture(path, box):
             image = _read_image(Path(folder, path))
             fit = min(box.width / image.width, box.height / image.height)
@@ -75,15 +79,31 @@ def _mask(
     return left, top, coverage.fill(edges - np.tile([left, top], 2), width, height, even_odd)
 
 
-def _framed(left: int, top: int, pixels: NDArray[np.uint8], color: Color = WHITE) -> Sprite:
+def _inked_triangles(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Two for each run of tiles that hold ink, or would after a move by part of a pixel."""
+    inked = (pixels if pixels.ndim == 2 else pixels[..., 3]) > 0
+    for _ in "yx":
+        padded = np.zeros((-(-len(inked) // _TILE_PX) * _TILE_PX + 2, inked.shape[1]), bool)
+        padded[1 : len(inked) + 1] = inked
+        near = padded[:-2] | padded[1:-1] | padded[2:]
+        inked = np.transpose(near.reshape(-1, _TILE_PX, inked.shape[1]).any(axis=1))
+    rows, columns = np.diff(inked, prepend=False, append=False).nonzero()
+    runs = np.column_stack([columns[::2], rows[::2], columns[1::2], rows[::2] + 1]) * _TILE_PX
+    runs = np.minimum(runs, pixels.shape[1::-1] * 2)
+    return np.ascontiguousarray(runs[:, [0, 1, 2, 1, 0, 3, 2, 1, 2, 3, 0, 3]], np.float32).reshape(
+        -1, 2
+    )
+
+
+def framed(left: int, top: int, pixels: NDArray[np.uint8], color: Color = WHITE) -> Sprite:
     """Add a clear border, so that a move by part of a pixel keeps the edges.
 
     Sides become odd: a driver may compile another shader for a side that is a power of two.
     """
     height, width = pixels.shape[:2]
-    framed = np.zeros((height + 2 | 1, width + 2 | 1, *pixels.shape[2:]), np.uint8)
-    framed[1 : height + 1, 1 : width + 1] = pixels
-    return Sprite(left - 1, top - 1, framed, color)
+    bordered = np.zeros((height + 2 | 1, width + 2 | 1, *pixels.shape[2:]), np.uint8)
+    bordered[1 : height + 1, 1 : width + 1] = pixels
+    return Sprite(left - 1, top - 1, bordered, color, _inked_triangles(bordered))
 
 
 def _placed(
@@ -100,7 +120,7 @@ def _placed(
     part = np.array([left - x, top - y, left - x + width, top - y + height]).reshape(2, 2)
     part = np.minimum(part * image.size / (across, down), image.size)
     resized = image.convert("RGBa").resize((width, height), resampling, tuple(part.flat))
-    return _framed(left, top, np.asarray(resized))
+    return framed(left, top, np.asarray(resized))
 
 
 def _read_image(path: Path) -> Image.Image:

@@ -184,4 +184,6 @@ def refresh_ns(frame: int, frame_hz: float) -> int:
 def frame_after(time_ns: int, frame_hz: float) -> int:
     """The first paced refresh later than `time_ns`."""
     frame = int(time_ns * frame_hz / SECOND)
-    return frame if refresh_ns(frame, frame_hz) > time_ns else frame + 1
+    while refresh_ns(frame, frame_hz) <= time_ns:
+        frame += 1
+    return frame

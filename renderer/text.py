@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate, groupby, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -46,11 +47,11 @@ class _Line(NamedTuple):
 
 
 @cache
-def _script(character: str) -> str | None:
+def _script(character: str) -> str:
     buffer = hb.Buffer()
     buffer.add_str(character)
     buffer.guess_segment_properties()
-    return None if buffer.script in _NO_SCRIPT else buffer.script
+    return "" if buffer.script in _NO_SCRIPT else str(buffer.script)
 
 
 def _levels(text: str) -> list[int]:
@@ -89,11 +90,8 @@ class _Paragraph:
             indices = list(members)
             runs.append((level, self._shape_run(indices[0], len(indices), font, level)))
         for depth in range(max((level for level, _ in runs), default=0), 0, -1):
-            runs = [
-                run
-                for deep, group in groupby(runs, lambda run: run[0] >= depth)
-                for run in list(group)[:: -1 if deep else 1]
-            ]
+            groups = groupby([(run[0] >= depth, run) for run in runs], itemgetter(0))
+            runs = [run for deep, group in groups for _, run in list(group)[:: -1 if deep else 1]]
         return [glyph for _, glyphs in runs for glyph in glyphs]
 
     def _shape_run(self, start: int, length: int, font: Font, level: int) -> list[_Glyph]:

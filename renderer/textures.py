@@ -49,6 +49,7 @@ class TextureCache:
 
     def _add(self, mark: Mark, sprite: Sprite) -> Texture:
         texture = self._textures[mark] = self._gpu.upload(sprite)
+        self._gpu.warm(texture)
         self._size_bytes += texture.size_bytes + _ENTRY_BYTES
         return texture
 

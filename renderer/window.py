@@ -1,6 +1,7 @@
 """A pyglet window that reports keys, pointer and focus as messages."""
 
 import math
+import os
 import sys
 from collections.abc import Callable
 from typing import Any, Literal
@@ -84,6 +85,9 @@ class Window:
     def flip(self) -> None:
         self._native.flip()
 
+    def set_vsync(self, on: bool) -> None:
+        self._native.set_vsync(on)
+
     def close(self) -> None:
         self._native.close()
 
@@ -100,7 +104,9 @@ def _open(setup: Setup, caption: str) -> Any:
     # pyglet reads these when its window and OpenGL modules are first used.
     pyglet.options.debug_gl = False
     pyglet.options.shadow_window = False
-    pyglet.options.dpi_scaling = "platform" if setup.fullscreen else "real"
+    pyglet.options["dpi_scaling"] = "platform" if setup.fullscreen else "real"
+    # Without a graphics card: a change is drawn in less time than it takes Mesa to wake a thread.
+    os.environ.setdefault("LP_NUM_THREADS", "0")
     try:
         screens = pyglet.display.get_display().get_screens()
     except Exception as error:  # Each platform raises its own.
@@ -118,7 +124,7 @@ def _open(setup: Setup, caption: str) -> Any:
     # Given a size, a full screen would change the monitor's mode.
     size = (None, None) if setup.fullscreen else (setup.width_px, setup.height_px)
     try:
-        config = pyglet.gl.Config(double_buffer=True, red_size=8, major_version=3, minor_version=3)
+        config = pyglet.gl.Config(double_buffer=True, red_size=8, major_version=3, minor_version=3)  # type: ignore[abstract]
         native = pyglet.window.Window(
             *size,
             caption,

@@ -57,6 +57,9 @@ class WindowDisplay(Display):
         self._gpu.await_swap()
         self._painter.swapped()
 
+    def set_vsync(self, on: bool) -> None:
+        self._window.set_vsync(on)
+
     def pump(self) -> None:
         self._window.pump()
 

@@ -37,8 +37,10 @@ class Awaited(Message):
 
     kind: Literal["nothing", "key", "fixate", "choose", "rate", "sample", "read"] = "nothing"
     targets: tuple[Shape, ...] = ()
-    # One for each target; to rate: down, up and confirm. Empty where the answer is by gaze.
     keys: tuple[str, ...] = ()
+    # The keys answer: one for each target or, to rate, down, up and confirm. Else gaze answers,
+    # and the keys end the phase.
+    by_key: bool = False
     # To rate by key: the marker's start and its speed under a held key, in lengths of the scale.
     start: float = 0.5
     speed_per_s: float = 0.0

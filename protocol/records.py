@@ -3,9 +3,20 @@
 from typing import Literal
 
 from protocol.codec import Message, message
-from protocol.geometry import Point
+from protocol.display import Ready
+from protocol.geometry import Point, Screen
 
 Value = int | float | str | bool | None
+
+
+@message
+class Started(Message):
+    """The engine's first input: all that it knows of the rig."""
+
+    time_ns: int
+    display: Ready
+    screen: Screen
+    has_gaze: bool
 
 
 @message
@@ -160,6 +171,13 @@ class Operator(Message):
 
 
 @message
+class Priority(Message):
+    """Whether the system let the loop and the renderer run ahead of other programs."""
+
+    raised: bool
+
+
+@message
 class Tick(Message):
     """Time has passed with nothing else to say so."""
 
@@ -172,7 +190,7 @@ class Entry(Message):
 
     after_samples: int
     is_input: bool
-    data: bytes
+    content: Message
 
 
 @message

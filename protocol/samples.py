@@ -1,5 +1,6 @@
 """The layout of gaze samples, the same from every source to the kernels and the journal."""
 
+import struct
 from typing import Literal
 
 import numpy as np
@@ -27,6 +28,7 @@ Samples = NDArray[np.void]  # One-dimensional, contiguous, in time order.
 
 NO_SAMPLES: Samples = np.empty(0, SAMPLE)
 _LOST = np.array([(0, 0, 0, 0, np.nan, np.nan, [np.nan] * 3, [np.nan] * 3)], SAMPLE).tobytes()
+_TIME_AND_POSITION = struct.Struct("<q24xdd24x")
 
 
 def samples_from_bytes(data: bytes | bytearray) -> Samples:
@@ -36,3 +38,8 @@ def samples_from_bytes(data: bytes | bytearray) -> Samples:
 def lost_samples(count: int) -> Samples:
     """Samples to fill in: every position starts as NaN, never as 0."""
     return samples_from_bytes(bytearray(_LOST) * count)
+
+
+def newest(samples: Samples) -> tuple[int, float, float]:
+    """The last sample's time, x and y, several times quicker than by indexing."""
+    return _TIME_AND_POSITION.unpack(samples[-1:].tobytes())

@@ -69,6 +69,8 @@ class GazeSource:
     One thread calls it. The caller owns the time, which is virtual under `--fast`.
     """
 
+    spin_ns = 100_000  # The loop spins for this long before `next_read_ns`, to wake on time.
+
     def __init__(self) -> None:
         self._events: list[Message] = []
 
@@ -84,7 +86,7 @@ class GazeSource:
         return NEVER_NS
 
     def take_events(self) -> Sequence[Message]:
-        """What else has happened since the last call. Each follows the samples read so far."""
+        """What else has happened since the last call. One with a `time_ns` waits until then."""
         events, self._events = self._events, []
         return events
 

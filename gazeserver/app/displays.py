@@ -1,0 +1,43 @@
+"""Chooses the display from the command line's options."""
+
+import os
+import sys
+from dataclasses import dataclass
+from typing import Literal
+
+from protocol.display import Setup
+from protocol.errors import InputError
+
+
+def has_desktop() -> bool:
+    return sys.platform in ("win32", "darwin") or bool(os.environ.get("DISPLAY"))
+
+
+@dataclass(frozen=True)
+class DisplayOptions:
+    display: Literal["window", "virtual"] | None = None
+    fullscreen: bool = False
+    refresh_hz: float | None = None
+    immediate: bool = False
+    fast: bool = False
+
+    @property
+    def is_window(self) -> bool:
+        return not self.fast and self.display != "virtual"
+
+    def setup(self, width_px: int, height_px: int) -> Setup:
+        if self.fast and self.display == "window":
+            raise InputError("--fast has no window. Leave out --fast or --display window.")
+        if self.is_window and not has_desktop():
+            raise InputError(
+                "There is no display to open a window on. Set DISPLAY, or run without a window: "
+                "--display virtual in real time, or --fast."
+            )
+        return Setup(
+            "window" if self.is_window else "virtual",
+            width_px,
+            height_px,
+            self.refresh_hz or 60.0,
+            self.fullscreen,
+            immediate=self.immediate,
+        )

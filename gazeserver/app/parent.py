@@ -1,0 +1,179 @@
+"""The parent process: starts the loop and the renderer, takes the journal, and outlives both."""
+
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from queue import SimpleQueue
+from typing import Protocol
+
+import psutil
+
+from gazeserver.app.job import Job
+from protocol.child import frame_job
+from protocol.clock import SECOND, now_ns
+from protocol.codec import Message, encode
+from protocol.display import Failed
+from protocol.errors import InputError, SessionError
+from protocol.link import Invitation, Link
+from protocol.records import Finished, Operator, Page, Priority
+
+_POLL_MS = 20
+if sys.platform == "win32":
+    _HIGH_PRIORITY = psutil.HIGH_PRIORITY_CLASS
+else:
+    _HIGH_PRIORITY = -15
+
+
+class Reader(Protocol):
+    def take(self, page: Page) -> None: ...
+
+
+def run_job(
+    job: Job, readers: Sequence[Reader], orders: "SimpleQueue[Operator] | None" = None
+) -> Finished:
+    """Run to the end, handing each page of the journal to the readers.
+
+    `orders` is for the experimenter's actions, from any thread.
+    """
+    queue = SimpleQueue() if orders is None else orders
+
+    def take_orders() -> list[Operator]:
+        return [queue.get() for _ in range(queue.qsize())]
+
+    def read(page: Page) -> None:
+        for reader in readers:
+            reader.take(page)
+
+    with _signals_as_orders(queue):
+        if not job.fast:
+            return _Family(read, take_orders).run(job)
+        from gazeserver.app.virtual_time import run_on_virtual_time
+
+        return run_on_virtual_time(job, read, take_orders)
+
+
+@contextmanager
+def _signals_as_orders(orders: "SimpleQueue[Operator]") -> Iterator[None]:
+    """An exception from a signal could land in the middle of a write."""
+
+    def abort(number: int, _: object) -> None:
+        cause = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
+        orders.put(Operator("abort", 0, f"Stopped by {cause}."))
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in signal.SIGINT, signal.SIGTERM:
+                stack.callback(signal.signal, number, signal.signal(number, abort))
+        yield
+
+
+class _Child:
+    def __init__(self, module: str, job: bytes) -> None:
+        # -P keeps a lab's own protocol.py or replay.py from shadowing the product's.
+        command = [sys.executable, "-P", "-m", module]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, bufsize=0)
+        self.has_priority = False
+        with suppress(psutil.Error):
+            # At once, so that the threads that it starts inherit it.
+            psutil.Process(self._process.pid).nice(_HIGH_PRIORITY)
+            self.has_priority = True
+        assert self._process.stdin
+        self._stdin = self._process.stdin
+        with suppress(OSError):  # It has died already, which `ending` will tell.
+            self._stdin.write(frame_job(job))
+
+    def ending(self) -> str | None:
+        """How it ended, or None while it runs."""
+        if (status := self._process.poll()) is None:
+            return None
+        return f"signal {-status}" if status < 0 else f"exit status {status}"
+
+    def dismiss(self) -> None:
+        self._stdin.close()
+
+    def end(self, grace_s: float) -> None:
+        self.dismiss()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(grace_s)
+        self._process.kill()
+        self._process.wait()
+
+
+class _Family:
+    def __init__(self, read: Callable[[Page], None], orders: Callable[[], list[Operator]]) -> None:
+        self._read, self._orders = read, orders
+        self._link = Link()
+        self._renderer: _Child | None = None
+        self._finished: Finished | None = None
+        self._failure: Failed | None = None
+
+    def run(self, job: Job) -> Finished:
+        briefing = self._link.invite(), job.setup, pickle.dumps(job)
+        self._loop = _Child("gazeserver.app.loop", pickle.dumps(briefing))
+        try:
+            self._attend()
+        finally:
+            try:
+                self._wind_up(job.closing_s)
+            finally:
+                self._loop.end(0)
+                self._link.close()
+        if self._failure:
+            error = InputError if self._failure.exit_status == 2 else SessionError
+            raise error(self._failure.reason)
+        assert self._finished
+        return self._finished
+
+    def _attend(self) -> None:
+        while not self._link.accept(_POLL_MS / 1000) and not self._loop.ending():
+            pass
+        while not (self._finished or self._failure):
+            self._receive()
+            for order in self._orders():
+                self._link.send(Operator(order.action, now_ns(), order.reason))
+                if order.action == "abort":
+                    self._finished = Finished(order.reason, {})
+            if ending := self._loop.ending():
+                while self._receive():
+                    pass
+                if not (self._finished or self._failure):
+                    self._finished = Finished(f"The server process died ({ending}).", {})
+            elif self._renderer and (ending := self._renderer.ending()):
+                self._finished = Finished(f"The renderer process died ({ending}).", {})
+                self._link.send(Operator("abort", now_ns(), self._finished.reason))
+
+    def _wind_up(self, closing_s: float) -> None:
+        """The screen goes first. The loop may still have the tracker's file to fetch."""
+        self._loop.dismiss()
+        if self._renderer:
+            self._renderer.end(0.4)
+        deadline_ns = now_ns() + round(closing_s * SECOND)
+        while (self._receive() or not self._loop.ending()) and now_ns() < deadline_ns:
+            pass
+
+    def _receive(self) -> bool:
+        """All that is waiting goes on as one page, so that a slow disk catches up."""
+        waiting: list[Message] = []
+        while received := self._link.receive(0 if waiting else _POLL_MS):
+            waiting.append(received)
+        pages = [each for each in waiting if isinstance(each, Page)]
+        entries = tuple(entry for page in pages for entry in page.entries)
+        if pages:
+            self._read(Page(b"".join(page.samples for page in pages), entries))
+        for each in [entry.content for entry in entries] + waiting:
+            if isinstance(each, Invitation):
+                self._start_renderer(each)
+            elif isinstance(each, Finished):
+                self._finished = self._finished or each
+            elif isinstance(each, Failed) and not (self._finished and self._finished.reason):
+                self._failure = each
+        return bool(waiting)
+
+    def _start_renderer(self, invitation: Invitation) -> None:
+        if not self._finished:
+            self._renderer = _Child("renderer", encode(invitation))
+            self._link.send(Priority(self._loop.has_priority and self._renderer.has_priority))

@@ -1,0 +1,41 @@
+"""The options of every command that has a display."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+# Each is named after its field of `DisplayOptions`.
+_OPTIONS = {
+    "display": click.option(
+        "--display",
+        type=click.Choice(["window", "virtual"], case_sensitive=False),
+        help="A window (the default), or the same frame logic without one.",
+    ),
+    "fullscreen": click.option("--fullscreen", is_flag=True, help="Fill the screen."),
+    "refresh_hz": click.option(
+        "--refresh",
+        "refresh_hz",
+        metavar="HZ",
+        type=click.FloatRange(20, 1000),
+        help="The refresh rate of a display without vertical sync.  [default: 60]",
+    ),
+    "immediate": click.option(
+        "--immediate", is_flag=True, help="Flip as soon as a change arrives (variable refresh)."
+    ),
+    "fast": click.option("--fast", is_flag=True, help="Virtual time, as fast as the machine goes."),
+}
+
+
+def display_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the options, and passes them to the command as one `display: DisplayOptions`."""
+
+    @functools.wraps(command)
+    def gathered(**values: Any) -> Any:
+        from gazeserver.app.displays import DisplayOptions
+
+        display = DisplayOptions(**{name: values.pop(name) for name in _OPTIONS})
+        return command(display=display, **values)
+
+    return functools.reduce(lambda inner, add: add(inner), reversed(_OPTIONS.values()), gathered)

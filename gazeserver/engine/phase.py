@@ -1,0 +1,89 @@
+"""One running phase: turns rules into what is shown, and flips into a ledger."""
+
+from collections.abc import Callable
+from itertools import count
+
+from gazeserver.engine.account import Account
+from gazeserver.engine.changes import Cause, Changes
+from gazeserver.engine.plan import PhasePlan, Triggered
+from gazeserver.kernels.rules import Watch
+from protocol.clock import ns_from_ms
+from protocol.codec import Message
+from protocol.display import Flip, Show
+from protocol.geometry import Point
+from protocol.records import Marker, Started
+
+
+class Phase:
+    def __init__(
+        self,
+        plan: PhasePlan,
+        number: int,
+        rig: Started,
+        emit: Callable[[Message], None],
+        seqs: "count[int]",
+    ) -> None:
+        self.plan, self._rig, self._emit, self._seqs = plan, rig, emit, seqs
+        self.scene = plan.scene(number, rig.display.frame_hz)
+        self.watch = Watch(plan.rules, ns_from_ms(plan.blink_grace_ms), rig.screen)
+        self.uncounted = bytearray()
+        self.account: Account | None = None
+        self.start_ns: int | None = None
+        self.end_ns: int | None = None
+        self._changes = Changes(self.scene, rig.display.refresh_hz)
+        self._visible = set(self.scene.visible)
+        self._drawn: tuple[int, ...] = ()
+        self._offsets_px: tuple[tuple[float, float, float], ...] = ()
+
+    def on_switched(self, switched: int, cause: Cause, time_ns: int) -> list[Triggered]:
+        """The path from a sample to the screen: the message leaves before any book-keeping."""
+        if self.end_ns is not None:
+            return []
+        visible, reported = self._visible.copy(), []
+        for index in self.watch.switched[:switched]:
+            if index < 0:
+                rule = self.plan.rules[~index]
+                visible.difference_update(rule.shows)
+                visible.update(rule.hides)
+                continue
+            rule = self.plan.rules[index]
+            visible.difference_update(rule.hides)
+            visible.update(rule.shows)
+            if rule.reports:
+                reported.append(index)
+        if visible != self._visible:
+            self.show(visible, cause, time_ns)
+        return [Triggered(index, time_ns, self.watch.resting_px(index)) for index in reported]
+
+    def show(self, visible: set[int], cause: Cause, time_ns: int) -> None:
+        """Set which ruled layers are drawn, because of what happened at `time_ns`."""
+        seq = next(self._seqs)
+        self._emit(Show(self.scene.number, seq, tuple(sorted(visible)), self._offsets_px))
+        self._changes.add(self._visible, visible, cause, time_ns, seq)
+        self._visible = visible
+
+    def place(self, layer: int, offset_px: Point, time_ns: int) -> None:
+        """Draw a ruled layer this far from its own position."""
+        others = [offset for offset in self._offsets_px if offset[0] != layer]
+        self._offsets_px = (*others, (layer, *offset_px))
+        self.show(self._visible | {layer}, "paradigm", time_ns)
+
+    def on_flip(self, flip: Flip) -> bool:
+        """Returns whether this flip started or ended the phase."""
+        if flip.scene != self.scene.number or self.end_ns is not None:
+            return False
+        first = self.account is None
+        if self.account is None:
+            self.start_ns = flip.flip_ns
+            self.watch.start(flip.flip_ns)
+            self.account = Account(self.plan, self._rig, flip, self.uncounted)
+        for layer, text, code in self.plan.markers:
+            if first if layer < 0 else layer in flip.visible and layer not in self._drawn:
+                self._emit(Marker(text, flip.flip_ns, code))
+        self._drawn = flip.visible
+        self.account.on_flip(flip)
+        for change in self._changes.settle(flip):
+            self._emit(change)
+        if flip.closed:
+            self.end_ns = flip.flip_ns
+        return first or flip.closed

@@ -1,0 +1,1 @@
+"""The built-in paradigms, written on the public interface alone."""

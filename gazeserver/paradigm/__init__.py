@@ -1,0 +1,1 @@
+"""What paradigms are written with. Users import these names from `gazeserver`."""

@@ -1,0 +1,65 @@
+"""What a paradigm file declares."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat
+
+from gazeserver.engine.plan import BLINK_GRACE_MS, VISIT_MS
+from gazeserver.paradigm.stimuli import Paint
+
+
+class Settings(BaseModel):
+    """Subclass it with typed fields and defaults; `--set NAME=VALUE` changes them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    blink_grace_ms: NonNegativeFloat = BLINK_GRACE_MS
+    visit_ms: NonNegativeFloat = VISIT_MS
+    background: Paint = "black"
+
+
+class State(BaseModel):
+    """Subclass it with all that carries over between trials. It is saved after each."""
+
+    model_config = ConfigDict(extra="forbid", ser_json_inf_nan="constants", defer_build=True)
+
+
+S = TypeVar("S", bound=Settings)
+Screens = Callable[[Any], Awaitable[Any]]  # An `async def` that takes the rig.
+
+
+@dataclass(frozen=True)
+class Block:
+    """One trial for each plan, in order. A broken trial goes to the end of its block."""
+
+    plans: Sequence[Any]
+    practice: bool = False
+    before: Screens | None = None
+    until: Callable[[Any], bool] | None = None  # Given the state, ends the block early.
+
+
+@dataclass(frozen=True)
+class Design(Generic[S]):
+    """What `blocks` may draw on. The same design must give the same blocks."""
+
+    settings: S
+    random: np.random.Generator
+    participant: str
+    materials: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paradigm:
+    trial: Callable[[Any, Any], Awaitable[Any]]  # Takes the rig and a plan; returns the row.
+    blocks: Callable[[Design[Any]], Sequence[Block]]
+    settings: type[Settings] = Settings
+    state: type[State] = State
+    uses_gaze: bool = True  # If so, it needs `--gaze`.
+    welcome: Screens | None = None
+    farewell: Screens | None = None  # May return a dict: the session's summary.
+    # Reads files once, given the settings. Its result, plain JSON data, is stored in the session.
+    materials: Callable[[Any], Any] | None = None
+    advice: Callable[[str], str] | None = None  # A line for the experimenter, given the ID.

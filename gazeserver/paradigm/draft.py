@@ -1,0 +1,108 @@
+"""Puts a phase together from stimuli, and turns degrees into pixels on the way."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from gazeserver.engine.plan import PhasePlan, TimedStep
+from gazeserver.kernels.rule import Rule
+from gazeserver.paradigm.stimuli import Stimulus, marks_of
+from protocol.display import Awaited
+from protocol.geometry import Aoi, Point, Screen, Shape, bounds
+from protocol.limits import MAX_AOIS, MAX_LAYERS
+from protocol.marks import Layer
+
+
+class Draft:
+    def __init__(self, name: str, screen: Screen) -> None:
+        self.name, self.screen = name, screen
+        self.layers: list[Layer] = []
+        self.steps: list[TimedStep] = []
+        self.rules: list[Rule] = []
+        self.markers: list[tuple[int, str, int]] = []
+        self.awaited = Awaited()
+        self.visible: tuple[int, ...] = ()  # Ruled layers that are drawn at first.
+        self.rows: dict[Stimulus, int] = {}  # Each watched stimulus's row in the ledger.
+        self._aois: list[Aoi] = []
+        self._layer_of: dict[Stimulus, int] = {}
+        self._names: dict[Stimulus, str] = {}
+        self._name_counts: Counter[str] = Counter()
+
+    def draw(self, drawn: Stimulus, **how: Any) -> int:
+        """Add a layer, or change how one is drawn; returns its number. `how` is as in `Layer`."""
+        if drawn in self._layer_of:
+            number = self._layer_of[drawn]
+            self.layers[number] = replace(self.layers[number], **{"stays": False, **how})
+            return number
+        name, number = self._name_of(drawn), len(self.layers)
+        if number == MAX_LAYERS:
+            raise ValueError(f"A phase can hold {MAX_LAYERS} stimuli. Join some in a Group.")
+        marks, velocity = marks_of(drawn, self.screen), self._velocity_px_per_s(drawn)
+        self.layers.append(Layer(marks, name, velocity_px_per_s=velocity, **how))
+        self._layer_of[drawn] = number
+        if drawn.marker:
+            self.markers.append((number, name, drawn.marker))
+        return number
+
+    def watch(self, watched: Stimulus, area: Shape | None = None) -> Aoi:
+        """Give a stimulus a row in the ledger, whether or not it is drawn."""
+        if watched not in self.rows:
+            if len(self._aois) == MAX_AOIS:
+                raise ValueError(f"A phase can watch {MAX_AOIS} AOIs.")
+            name, velocity = self._name_of(watched), self._velocity_px_per_s(watched)
+            self.rows[watched] = len(self._aois)
+            self._aois.append(Aoi(name, area or watched.area(self.screen), velocity))
+        return self._aois[self.rows[watched]]
+
+    def add_rule(self, watched: Stimulus, area: Shape | None = None, **terms: Any) -> Aoi:
+        """`terms` are as in `Rule`."""
+        aoi, screen = self.watch(watched, area), self.screen
+        box = bounds(aoi.shape)
+        on_screen = min(
+            box.right, box.bottom, screen.width_px - box.left, screen.height_px - box.top
+        )
+        if on_screen <= 0 and not any(aoi.velocity_px_per_s):
+            half_width_deg, half_height_deg = screen.point_deg(screen.width_px, 0)
+            raise ValueError(
+                f"The AOI {aoi.name!r} lies off the screen, which spans ±{half_width_deg:.1f}° "
+                f"by ±{half_height_deg:.1f}°. Positions are in degrees from the centre."
+            )
+        self.rules.append(Rule(aoi, **terms))
+        return aoi
+
+    def add_step(self, duration_ms: float, layers: tuple[int, ...] = ()) -> None:
+        if not 0 <= duration_ms < float("inf"):
+            raise ValueError(f"A duration is 0 ms or more, not {duration_ms}.")
+        if duration_ms:
+            self.steps.append(TimedStep(float(duration_ms), layers))
+
+    def plan(self, blink_grace_ms: float, visit_ms: float) -> PhasePlan:
+        return PhasePlan(
+            name=self.name,
+            layers=tuple(self.layers),
+            steps=tuple(self.steps),
+            rules=tuple(self.rules),
+            aois=tuple(self._aois),
+            aoi_layers=tuple(self._layer_of.get(watched, -1) for watched in self.rows),
+            awaited=self.awaited,
+            visible=self.visible,
+            markers=tuple(self.markers),
+            blink_grace_ms=blink_grace_ms,
+            visit_ms=visit_ms,
+        )
+
+    def _name_of(self, named: Stimulus) -> str:
+        if not isinstance(named, Stimulus):
+            raise TypeError(f"Expected a stimulus such as Text or Circle, not {named!r:.40}.")
+        if named not in self._names:
+            name = named.name or type(named).__name__.lower()
+            self._name_counts[name] += 1
+            count = self._name_counts[name]
+            self._names[named] = name if count == 1 else f"{name}#{count}"
+        return self._names[named]
+
+    def _velocity_px_per_s(self, moving: Stimulus) -> Point:
+        """Constant on the screen, and as stated when passing its centre."""
+        px_per_deg = self.screen.size_px(1e-3) * 1e3
+        across, up = moving.velocity_deg_per_s
+        return across * px_per_deg, -up * px_per_deg if up else 0.0

@@ -1,0 +1,45 @@
+"""Reports a mistake in a paradigm at the user's own file and line."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from protocol.errors import GazeError, InputError
+
+
+class MissingAwait(InputError):
+    def __init__(self, method: str, file: str, line: int) -> None:
+        super().__init__(f"{file}, line {line}: rig.{method}(...) does nothing without `await`.")
+
+
+def describe_invalid(error: ValidationError) -> str:
+    problems = [
+        f"{'.'.join(map(str, each['loc'])) or 'value'}: {each['msg']}"
+        + ("" if each["type"].startswith("missing") else f" (got {each['input']!r:.40})")
+        for each in error.errors()[:3]
+    ]
+    return "; ".join(problems)
+
+
+@contextmanager
+def blaming(file: Path) -> Iterator[None]:
+    """Run a paradigm's code. Whatever it raises becomes one line with the place to mend."""
+    try:
+        yield
+    except GazeError:
+        raise
+    except SyntaxError as error:
+        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [each for each in frames if file.parent in Path(each.filename).parents[:1]]
+        place = f"{own[-1].filename}, line {own[-1].lineno}" if own else str(file)
+        what = (
+            f"{error.title}: {describe_invalid(error)}"
+            if isinstance(error, ValidationError)
+            else f"{type(error).__name__}: {' '.join(str(error).split())}"
+        )
+        raise InputError(f"{place}: {what}") from error

@@ -1,0 +1,66 @@
+"""What a session is, how far it has come, and the blocks and random streams that follow."""
+
+from dataclasses import replace
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from gazeserver.paradigm.definition import Block, Design, Paradigm, Settings
+
+_DESIGN, _TRIAL, _SCREENS, _PARTICIPANT = range(4)
+
+
+class SessionPlan(BaseModel):
+    """With the paradigm's code and the journal's inputs, this decides all that happens."""
+
+    model_config = ConfigDict(frozen=True)
+
+    paradigm: str  # A built-in's name, or a path.
+    participant: str
+    seed: int
+    settings: dict[str, Any]
+    materials: Any = None
+    trials: int | None = None  # This many main trials, and no practice.
+    attended: bool = False  # A real participant: losing keyboard focus pauses the session.
+    is_demo: bool = False  # Gaze is drawn in, and Esc ends it without asking.
+
+    def trial_random(self, trial: int, attempt: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, _TRIAL, trial, attempt])
+
+    def screens_random(self, block: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, _SCREENS, block])
+
+    def participant_seed(self, finished_trials: int) -> list[int]:
+        return [self.seed, _PARTICIPANT, finished_trials]
+
+    def blocks(self, paradigm: Paradigm, settings: Settings) -> list[Block]:
+        design = Design(
+            settings, np.random.default_rng([self.seed, _DESIGN]), self.participant, self.materials
+        )
+        blocks = list(paradigm.blocks(design))
+        if not all(isinstance(block, Block) for block in blocks):
+            raise TypeError("`blocks` must return a list of Block(plans).")
+        blocks = [replace(block, plans=list(block.plans)) for block in blocks]
+        main = [block for block in blocks if block.plans and not block.practice]
+        if not main:
+            raise ValueError("`blocks` gave no trials besides practice.")
+        if self.trials is None:
+            return blocks
+        cut, left = [], self.trials
+        for block in cycle(main):
+            cut.append(replace(block, plans=block.plans[:left]))
+            if (left := left - len(block.plans)) <= 0:
+                break
+        return cut
+
+
+class Checkpoint(BaseModel):
+    """Written with each finished trial. A resumed session starts from the last one."""
+
+    finished_trials: int = 0
+    block: int = -1
+    queue: list[int] = []  # The plans of that block that are still to run.
+    state: str = "{}"  # The paradigm's own, as JSON.
+    attempts: int = 0  # Made so far at the next trial.

@@ -1,0 +1,164 @@
+"""A continuous rating scale, set by gaze or by keys."""
+
+from collections.abc import Iterable
+
+from gazeserver.engine.plan import Triggered
+from gazeserver.paradigm.base import RigBase, Stimuli, T, must_await
+from gazeserver.paradigm.definition import S
+from gazeserver.paradigm.draft import Draft
+from gazeserver.paradigm.keys import key_names
+from gazeserver.paradigm.responses import LEAVE_DEG, LEAVE_MS
+from gazeserver.paradigm.results import Response
+from gazeserver.paradigm.stimuli import (
+    Paint,
+    Position,
+    Rectangle,
+    Size,
+    Stimulus,
+    Text,
+    box_px,
+    rgb,
+    stimulus,
+)
+from protocol.clock import MS, NEVER_NS, SECOND, ns_from_ms
+from protocol.display import Awaited, Key
+from protocol.geometry import Rect, Screen, Shape
+from protocol.marks import Mark, Stroke
+
+_SETTLE_MS = 100.0  # The marker goes where gaze has rested this long, not where it passes.
+
+
+@stimulus
+class Scale(Stimulus):
+    """A horizontal line with a tick under each label, evenly spaced from `low` to `high`."""
+
+    center_deg: Position = (0.0, -8.0)
+    width_deg: Size = 24.0
+    low: float = 0.0
+    high: float = 100.0
+    labels: tuple[str, ...] = ("0", "50", "100")
+    color: Paint = "white"
+    marker_color: Paint = "orange"
+    reach_deg: Size = 2.0  # Gaze this near the line is on the scale.
+
+    def line_px(self, screen: Screen) -> Rect:
+        return box_px(screen, self.center_deg, self.width_deg, 0.7)
+
+    def marks(self, screen: Screen) -> tuple[Mark, ...]:
+        line, color, line_px = self.line_px(screen), rgb(self.color), screen.size_px(0.08)
+        _, y = line.center
+        marks: list[Mark] = [Stroke(((line.left, y), (line.right, y)), color, line_px)]
+        for i, label in enumerate(self.labels):
+            x = line.left + line.width * i / max(1, len(self.labels) - 1)
+            marks.append(Stroke(((x, line.top), (x, line.bottom)), color, line_px))
+            below_deg = screen.point_deg(x, y + screen.size_px(1.2))
+            marks += Text(label, below_deg, 0.7, self.color).marks(screen) if label else ()
+        return tuple(marks)
+
+    def outline(self, screen: Screen) -> Shape:
+        line, reach_px = self.line_px(screen), screen.size_px(self.reach_deg)
+        _, y = line.center
+        return Rect(line.left - reach_px, y - reach_px, line.right + reach_px, y + reach_px)
+
+    def pointer(self, screen: Screen, fraction: float) -> Rectangle:
+        line = self.line_px(screen)
+        at_deg = screen.point_deg(line.left + fraction * line.width, line.center[1])
+        return Rectangle(at_deg, 0.25, 1.2, color=self.marker_color, name="marker")
+
+    def value(self, fraction: float) -> float:
+        """To a thousandth of the scale, which is finer than a pixel or two."""
+        return round(self.low + round(fraction, 3) * (self.high - self.low), 9)
+
+
+def _on_scale(fraction: float) -> float:
+    return min(1.0, max(0.0, fraction))
+
+
+class Rating(RigBase[S, T]):
+    @must_await
+    async def rate_by_gaze(
+        self,
+        scale: Scale,
+        hold_ms: float = 700,
+        steady_deg: float = 1.0,
+        also: Stimuli = None,
+        name: str = "rating",
+    ) -> Response[float]:
+        """A marker goes where gaze rests on the scale. Resting there for `hold_ms` confirms it."""
+        draft, marker, line = self._draft_scale(scale, also, name)
+        for dwell_ms in (min(_SETTLE_MS, hold_ms), hold_ms):
+            draft.add_rule(
+                scale,
+                reports=True,
+                dwell_ms=dwell_ms,
+                from_first_flip=True,
+                away_ms=LEAVE_MS,
+                away_px=self.screen.size_px(LEAVE_DEG),
+                steady_px=self.screen.size_px(steady_deg),
+            )
+        draft.awaited = Awaited("rate", (line,))
+        phase, start_ns = await self._open(draft)
+        while True:
+            event = await self._engine.wait()
+            if isinstance(event, Triggered):
+                if event.rule == 1:
+                    break
+                fraction = _on_scale((event.resting_px[0] - line.left) / line.width)
+                phase.place(marker, (fraction * line.width, 0.0), event.time_ns)
+        ledger = await self._close(draft)
+        return Response(scale.value(fraction), (event.time_ns - start_ns) / MS, ledger)
+
+    @must_await
+    async def rate_by_key(
+        self,
+        scale: Scale,
+        keys: Iterable[str] = ("left", "right", "down"),
+        start: float = 0.5,
+        speed_per_s: float = 0.6,
+        lockout_ms: float = 200,
+        also: Stimuli = None,
+        name: str = "rating",
+    ) -> Response[float]:
+        """The first two keys move the marker while held, and the third confirms.
+
+        `start` and `speed_per_s` are in lengths of the scale.
+        """
+        lower, higher, confirm = names = key_names(keys)
+        fraction = start = _on_scale(start)
+        draft, marker, line = self._draft_scale(scale, also, name, start)
+        draft.visible = (marker,)
+        draft.awaited = Awaited("rate", (line,), names, True, fraction, speed_per_s, lockout_ms)
+        phase, start_ns = await self._open(draft)
+        live_ns = moved_ns = start_ns + ns_from_ms(lockout_ms)
+        frame_ns = round(SECOND / self._engine.rig.display.refresh_hz)
+        held: set[str] = set()
+        while True:
+            until_ns = moved_ns + frame_ns if held else NEVER_NS
+            event = await self._engine.wait(until_ns)
+            if isinstance(event, Key) and event.name in names:
+                time_ns = event.time_ns
+            elif event is None:
+                time_ns = until_ns
+            else:
+                continue
+            # By the keys' own stamps, so that a slow frame does not move the marker further.
+            time_ns = max(time_ns, live_ns)
+            if direction := (higher in held) - (lower in held):
+                travel = direction * speed_per_s * (time_ns - moved_ns) / SECOND
+                fraction = _on_scale(fraction + travel)
+                phase.place(marker, ((fraction - start) * line.width, 0.0), time_ns)
+            moved_ns = time_ns
+            if isinstance(event, Key):
+                if event.name != confirm:
+                    (held.add if event.down else held.discard)(event.name)
+                elif event.down and event.time_ns >= live_ns:
+                    rt_ms = (time_ns - live_ns) / MS
+                    return Response(scale.value(fraction), rt_ms, await self._close(draft))
+
+    def _draft_scale(
+        self, scale: Scale, also: Stimuli, name: str, start: float = 0.0
+    ) -> tuple[Draft, int, Rect]:
+        draft = self._draft(name, also)
+        draft.draw(scale)
+        marker = draft.draw(scale.pointer(self.screen, start), ruled=True)
+        return draft, marker, scale.line_px(self.screen)

@@ -1,0 +1,47 @@
+"""What a phase hands back to the paradigm."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Generic, TypeVar
+
+from gazeserver.paradigm.stimuli import Stimulus
+from protocol.records import Dwell, Exposure, PhaseEnded, Saccade, StepTiming, Visit
+
+_T = TypeVar("_T")
+
+
+class Ledger:
+    """`ledger[stimulus]` or `ledger["name"]` is that AOI's looked, shown and seen time."""
+
+    def __init__(self, record: PhaseEnded, rows: dict[Stimulus, int]) -> None:
+        self.start_ns = record.start_ns
+        self.duration_ms = (record.end_ns - record.start_ns) / 1e6
+        self.no_gaze_ms = record.no_gaze_ms
+        self.dwell = record.dwell
+        self.visits: tuple[Visit, ...] = record.visits
+        self.saccades: tuple[Saccade, ...] = record.saccades
+        self.exposures: tuple[Exposure, ...] = record.exposures
+        self.steps: tuple[StepTiming, ...] = record.steps
+        self._rows: dict[Stimulus | str, Dwell] = {row.name: row for row in record.dwell}
+        self._rows.update({watched: record.dwell[row] for watched, row in rows.items()})
+
+    def __getitem__(self, watched: Stimulus | str) -> Dwell:
+        if watched not in self._rows:
+            names = ", ".join(row.name for row in self.dwell) or "nothing"
+            raise LookupError(f"That is no AOI of this phase, whose ledger holds: {names}.")
+        return self._rows[watched]
+
+    @property
+    def switches(self) -> int:
+        """How often a visit went to another AOI than the last; without gaze, an exposure."""
+        names = [each.name for each in (self.exposures if self.no_gaze_ms is None else self.visits)]
+        return sum(first != second for first, second in pairwise(names))
+
+
+@dataclass(frozen=True, slots=True)
+class Response(Generic[_T]):
+    """The option chosen, the rating given or the key pressed."""
+
+    value: _T
+    rt_ms: float  # From the first flip or, after a lock-out, from its end.
+    ledger: Ledger

@@ -1,0 +1,97 @@
+"""Watches for what must interrupt a session, and brings it back afterwards."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from gazeserver.paradigm.interruptions import Ending, Interruption
+from gazeserver.paradigm.progress import SessionPlan
+from gazeserver.paradigm.rig import Rig
+from gazeserver.paradigm.stimuli import Text
+from protocol.display import Awaited, Focus, Key
+from protocol.records import Notice, Operator
+from protocol.tracker import Adjust, Done, GazeEnded, LinkLost
+
+if TYPE_CHECKING:
+    from gazeserver.engine.core import Engine, Event
+
+ESC_ENDED = "Stopped by Esc."
+_ESC_PAUSED = "Esc was pressed."
+
+
+class Supervisor:
+    def __init__(
+        self, engine: "Engine", plan: SessionPlan, new_rig: Callable[[], Rig[Any, Any]]
+    ) -> None:
+        self._engine, self._plan, self._new_rig = engine, plan, new_rig
+        self._stop_asked = False
+        engine.supervise = self._inspect
+
+    def _inspect(self, event: "Event") -> None:
+        match event:
+            case Key("escape", down=True):
+                if self._plan.is_demo:
+                    raise Ending(ESC_ENDED)
+                raise Interruption(_ESC_PAUSED, pause=True)
+            case Focus(held=False) if self._plan.attended:
+                raise Interruption("The window lost the keyboard. Click on it.", pause=True)
+            case LinkLost(reason):
+                raise Interruption(reason, "reconnect", pause=True)
+            case GazeEnded():
+                raise Ending("The recording ran out before the paradigm ended.")
+            case Operator("pause"):
+                raise Interruption("Paused by the experimenter.", pause=True)
+            case Operator("recalibrate"):
+                raise Interruption("The experimenter asked for a calibration.", "calibrate")
+            case Operator("stop"):
+                self._stop_asked = True
+            case Operator("abort", reason=reason):
+                raise Ending(reason)
+
+    def between_trials(self) -> None:
+        if self._stop_asked:
+            raise Ending("Stopped by the experimenter.")
+
+    async def recover(self, cut: Interruption) -> None:
+        """Returns once the session can go on. A second interruption adds to the first."""
+        while True:
+            try:
+                await self._mend(cut)
+                return
+            except Interruption as again:
+                # Reconnecting calibrates too, so it is the stronger remedy.
+                remedy = "reconnect" if cut.remedy == "reconnect" else again.remedy or cut.remedy
+                cut = Interruption(again.reason, remedy, again.pause)
+
+    async def _mend(self, cut: Interruption) -> None:
+        engine, rig = self._engine, self._new_rig()
+        if engine.phase:
+            await engine.close()
+        await rig.show(None, 1, name="interrupted")  # Takes the backdrop off the screen too.
+        await engine.record(False)
+        if cut.pause:
+            await self._pause(rig, cut)
+        if cut.remedy == "reconnect":
+            if not (done := await engine.ask(Adjust("reconnect"), Done)).ok:
+                raise Interruption(done.detail, "reconnect", pause=True)
+            cut.remedy = "calibrate"
+        if cut.remedy == "calibrate":
+            await rig.calibrate()
+
+    async def _pause(self, rig: Rig[Any, Any], cut: Interruption) -> None:
+        action = "reconnects" if cut.remedy == "reconnect" else "goes on"
+        text = f"Paused. {cut.reason}\n\nSpace {action}, C calibrates, Y ends the session."
+        self._engine.emit(Notice(" ".join(text.split())))
+        draft = rig._draft("paused", Text(text, color=rig.ink))
+        draft.awaited = Awaited("key", keys=("space",), by_key=True)
+        await rig._open(draft)
+        while True:
+            match await self._engine.wait():
+                case Key("y", down=True):
+                    raise Ending(ESC_ENDED if cut.reason == _ESC_PAUSED else cut.reason)
+                case Key("c", down=True):
+                    cut.remedy = cut.remedy or "calibrate"
+                    break
+                case Key("space", down=True) | Operator("resume"):
+                    break
+            self.between_trials()
+        await rig._close(draft)

@@ -1,0 +1,49 @@
+"""Format 1 of a session: the files of its folder, and what its journal holds."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from gazeserver.paradigm.progress import Checkpoint, SessionPlan
+
+FORMAT = 1
+JOURNAL = "session.sqlite"
+TRIALS = "trials.csv"
+ATTEMPTS = "attempts.csv"
+
+SCHEMA = """
+CREATE TABLE description (json TEXT NOT NULL);
+-- One for each start of the program: the first, and each resumption.
+CREATE TABLE segments (segment INTEGER PRIMARY KEY, json TEXT NOT NULL);
+-- Zstandard frames, each of whole samples in the protocol's layout.
+CREATE TABLE samples (id INTEGER PRIMARY KEY, segment INTEGER NOT NULL, data BLOB NOT NULL);
+-- The engine's other inputs and all its outputs, in order, in their wire form.
+CREATE TABLE entries (
+    id INTEGER PRIMARY KEY,
+    segment INTEGER NOT NULL,
+    after_samples INTEGER NOT NULL,
+    is_input INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+"""
+
+
+class Description(BaseModel):
+    """What must stay the same when a session is resumed."""
+
+    model_config = ConfigDict(frozen=True)
+
+    plan: SessionPlan
+    gaze: str  # eyelink, mouse, sim, none or file.
+    rig: dict[str, Any]  # The rig file's values.
+
+
+class Segment(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    started: str  # Local time with its offset, ISO 8601.
+    start: Checkpoint
+    source: dict[str, str]  # The paradigm's files, by name. Never run.
+    versions: dict[str, str]
+    conditions: dict[str, Any]  # The display, virtual time, the gaze source's options and so on.

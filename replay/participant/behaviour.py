@@ -1,0 +1,135 @@
+"""What the participant does about each kind of awaited response."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from protocol.display import Awaited
+from protocol.geometry import Ellipse, Point, Screen, Shape, bounds
+from replay.participant.perception import Perception, within
+from replay.participant.policy import Policy
+
+_VISIT_MS = 850  # The mean stay on one of two patches: about five switches in six seconds.
+
+
+class Act(NamedTuple):
+    """Look somewhere, or with None at what is newest on screen, while holding a key."""
+
+    at_px: Point | None
+    for_ms: float
+    key: str = ""
+
+
+Acts = Iterator[Act]
+
+
+class Behaviour:
+    """The course of one trial."""
+
+    def __init__(self, screen: Screen, random: np.random.Generator, policy: Policy) -> None:
+        self._screen, self._random, self._policy = screen, random, policy
+        self.perception = Perception(random)
+        self._chosen: Shape | None = None
+        self._chance_right: float | None = None
+
+    def respond(self, awaited: Awaited) -> Acts:
+        """Never runs out: a response that was not taken is made again."""
+        if awaited.after_ms:
+            yield Act(None, awaited.after_ms)
+        match awaited.kind:
+            case "fixate":
+                while True:
+                    yield from self._hold(self.spot_in(awaited.targets[0], 0.1), 1000)
+            case "choose":
+                yield from self._choose(awaited)
+            case "rate":
+                yield from self._rate(awaited)
+            case "sample":
+                yield from self._sample(awaited)
+            case "read":
+                for target in awaited.targets:
+                    yield Act(self.spot_in(target, 0.3), self._about(220))
+        while True:
+            yield Act(None, self._about(700 if awaited.keys else 230))
+            if awaited.keys:
+                yield Act(None, 80, awaited.keys[-1])
+
+    def spot_in(self, shape: Shape, spread: float = 0.45) -> Point:
+        box = bounds(shape)
+        (x, y), (across, down) = box.center, self._random.uniform(-spread, spread, 2).tolist()
+        return x + across * box.width / 2, y + down * box.height / 2
+
+    def _about(self, mean_ms: float) -> float:
+        return self._random.gamma(9, mean_ms / 9)
+
+    def _hold(self, at_px: Point, for_ms: float) -> Acts:
+        """In short acts, so that it notices the next screen."""
+        for _ in range(round(for_ms / 150)):
+            yield Act(at_px, 150)
+
+    def _clear_of(self, targets: tuple[Shape, ...]) -> Point:
+        screen = self._screen
+        shares = (0.5, 0.35, 0.65, 0.02, 0.98)
+        spots = ((x * screen.width_px, y * screen.height_px) for y in shares for x in shares)
+        reach_px = screen.size_px(1)
+        boxes = [bounds(target) for target in targets]
+        grown = [Ellipse(*b.center, b.width / 2 + reach_px, b.height / 2 + reach_px) for b in boxes]
+        clear = (spot for spot in spots if not any(within(spot, each) for each in grown))
+        return next(clear, (screen.width_px / 2, -2 * reach_px))
+
+    def _answer_by_gaze(self, at_px: Point, targets: tuple[Shape, ...], think_ms: float) -> Acts:
+        for tries in count():
+            yield Act(self._clear_of(targets), 150 + think_ms)
+            yield from self._hold(at_px, 2000 * 2 ** min(tries, 4))
+
+    def _choose(self, awaited: Awaited) -> Acts:
+        options = len(awaited.keys if awaited.by_key else awaited.targets)
+        best = self.perception.best(awaited.targets)
+        index, self._chance_right = best or (int(self._random.integers(options)), None)
+        self._chosen = awaited.targets[index] if awaited.targets else None
+        think_ms = self._about(300 + 1400 * (1 - (self._chance_right or 0.8)))
+        if not awaited.by_key:
+            target = awaited.targets[index]
+            yield from self._answer_by_gaze(self.spot_in(target, 0.3), awaited.targets, think_ms)
+        while True:
+            yield Act(None, think_ms)
+            yield Act(None, 80, awaited.keys[index])
+
+    def _rate(self, awaited: Awaited) -> Acts:
+        """Its chance of being right or, where there was nothing to count, anything."""
+        random, line = self._random, bounds(awaited.targets[0])
+        felt = random.normal(self._chance_right, 0.06) if self._chance_right else random.random()
+        fraction = min(0.99, max(0.01, felt))
+        at_px = line.left + fraction * line.width, line.center[1]
+        if not awaited.by_key:
+            reach = Ellipse(*line.center, line.width, self._screen.size_px(4))
+            yield from self._answer_by_gaze(at_px, (reach,), self._about(100))
+        yield Act(at_px, self._about(250))
+        travel = fraction - awaited.start
+        if awaited.speed_per_s:
+            yield Act(at_px, 1000 * abs(travel) / awaited.speed_per_s, awaited.keys[travel > 0])
+
+    def _sample(self, awaited: Awaited) -> Acts:
+        random, targets = self._random, awaited.targets
+        weights = np.ones(len(targets))
+        chosen = [self._chosen and within(bounds(t).center, self._chosen) for t in targets]
+        if len(targets) > 1 and any(chosen):
+            share = min(0.95, max(0.05, self._policy(2 * (self._chance_right or 0.5) - 1)))
+            weights[chosen.index(True)] = share / (1 - share) * (len(targets) - 1)
+        weights /= weights.sum()
+        # With a key to end the phase, it stops once it has seen everything once or twice.
+        endless = awaited.by_key or not awaited.keys
+        first = int(random.choice(len(targets), p=weights)) if targets else 0
+        for visit in count() if endless and targets else range(len(targets) * 3 // 2):
+            index = (first + visit) % len(targets)
+            left_ms = random.gamma(5, _VISIT_MS * len(targets) * weights[index] / 5)
+            if awaited.by_key:
+                yield Act(self.spot_in(targets[index]), 60, awaited.keys[index])
+            elif random.random() < 0.4:
+                yield Act(self._clear_of(targets), self._about(200))
+            while left_ms > 0:
+                fixation_ms = self._about(300)
+                yield Act(self.spot_in(targets[index]), max(80, min(fixation_ms, left_ms)))
+                left_ms -= fixation_ms

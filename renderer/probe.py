@@ -41,17 +41,24 @@ def _frame(display: Display, pause_ns: int = 0, swap_at_ns: int = 0) -> _Frame:
     return _Frame(drawn_ns - start_ns, flip_ns - called_ns, flip_ns)
 
 
+def _slip_after_pause(display: Display) -> float:
+    """How far, in intervals, a pause of half an interval puts the next swap off the beat.
+
+    A slow swap is as regular as a synced one, but only a synced one keeps its beat.
+    """
+    first_ns, second_ns = _frame(display).flip_ns, _frame(display).flip_ns
+    interval_ns = second_ns - first_ns
+    intervals = (_frame(display, interval_ns // 2).flip_ns - second_ns) / interval_ns
+    return abs(intervals - round(intervals))
+
+
 def time_swaps(display: Display, count: int = 120) -> Timing:
     if not display.has_window:
         return Timing((), None, 0)
     frames = [_frame(display) for _ in range(2 * _SETTLING_SWAPS)][_SETTLING_SWAPS:]
     draw_ns = median_low(frame.draw_ns for frame in frames)
     swap_ns = median_low(frame.swap_ns for frame in frames)
-    # A slow swap is as regular as a synced one, but only a synced one is shorter after a pause.
-    saved_ns = median_low(
-        _frame(display).swap_ns - _frame(display, swap_ns * 3 // 4).swap_ns for _ in range(11)
-    )
-    if saved_ns > swap_ns / 2:
+    if median_low(_slip_after_pause(display) for _ in range(15)) < 0.1:
         flips_ns = tuple(_frame(display).flip_ns for _ in range(count))
         if period_ns := synced_period_ns(flips_ns):
             lead_ns = _swap_lead_ns(display, SyncedRefresh(period_ns, flips_ns[-1]))

@@ -79,7 +79,9 @@ class _Paragraph:
             for part in [word] if font_for(word, wanted) else CharacterBreaker(word, _LOCALE):
                 self._fonts += [font_for(part, wanted) or _refuse(part)] * len(part)
         # Spaces, digits and punctuation go with the script before them.
-        self._scripts = list(accumulate(map(_script, text), lambda last, own: own or last))
+        self._scripts = [_script(character) for character in text]
+        for i in range(1, len(text)):
+            self._scripts[i] = self._scripts[i] or self._scripts[i - 1]
 
     def shape(self, start: int, end: int) -> list[_Glyph]:
         """The glyphs of one line, from left to right."""

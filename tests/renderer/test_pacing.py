@@ -122,10 +122,11 @@ def test_a_slow_and_regular_swap_is_not_taken_for_vertical_sync(monkeypatch):
     assert rig.ready.paced
 
 
-def test_the_margin_covers_a_compositor_that_needs_the_frame_early(monkeypatch):
-    changes = look_about(monkeypatch, Rig(60, driver_lead_ms=lambda s: 5), 10)
+@pytest.mark.parametrize("early_ms", [2, 5, 9])
+def test_the_margin_covers_a_compositor_that_needs_the_frame_early(monkeypatch, early_ms):
+    changes = look_about(monkeypatch, Rig(60, driver_lead_ms=lambda s: early_ms), 10)
     assert not any(change.late for change in changes)
-    assert max(change.margin_ms for change in changes) < 8
+    assert max(change.margin_ms for change in changes) < 1.4 * early_ms + 2
 
 
 def test_the_margin_follows_a_driver_that_slows_down_after_the_start(monkeypatch):

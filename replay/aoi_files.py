@@ -44,6 +44,8 @@ def _fault(name: str, shape: Shape, screen_px: tuple[int, int], taken: bool) -> 
         return "the AOI has no name. Give it one."
     if "\ufffd" in name:
         return f"the name {name!r} is not UTF-8. Save the file as UTF-8."
+    if min(name) < " ":
+        return f"the name {name!r} holds a control character. Type it again."
     if taken:
         return f"the name {name!r} is used twice. Give each AOI its own."
     if not all(math.isfinite(getattr(box, edge)) for edge in _EDGES):

@@ -8,7 +8,7 @@ from protocol.samples import Eye
 TimeUnit = Literal["s", "ms", "us", "ns"]
 Coordinates = Literal["pixels", "centered", "fraction"]
 
-NS_PER_UNIT: dict[str, float] = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}
+NS_PER_UNIT: dict[TimeUnit, float] = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 import csv
 import re
-from collections import Counter
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 
+from protocol.clock import SECOND
 from protocol.errors import InputError
 from protocol.tables import (
     MAX_TITLE_ROWS,
@@ -36,21 +37,15 @@ _HOW_TO_NAME = "Name them, as in --column time=NAME --column x=NAME --column y=N
 def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
     if b"\0" in head[:64]:
         raise _not_a_recording(path)
-    text, chosen = decode(head, path), dict(options.columns)
+    text, chosen, notes = decode(head, path), dict(options.columns), list[str]()
     separator, header, rows = _split(text, chosen, path)
-    cells = Counter(len(row) for _, row in rows).most_common(1)[0][0]
-    filled = Counter(_filled(row) for _, row in rows).most_common(1)[0][0]
+    first_line, filled = rows[0][0], mode(_filled(row) for _, row in rows)
     named = _filled(header) if header else filled
-    if filled > named:
-        raise InputError(
-            f"{path}, line {rows[0][0]}: the rows have {filled} cells but the header has {named}. "
-            "Name every column; with decimal commas, separate cells by semicolons or tabs."
-        )
     keys = [column_key(name) for name in header] or [""] * filled
-    columns = find_columns(keys, chosen, path)
-    usual, notes = [row for _, row in rows if len(row) == cells], []
-    if not header and not chosen:
-        columns = _columns_by_order(usual, filled, path)
+    if header or chosen:
+        columns = find_columns(keys, chosen, path)
+    else:
+        columns = _columns_by_order([row for _, row in rows if _filled(row) == filled], path)
         notes.append(f"The table has no header; its columns were taken as {', '.join(columns)}")
     if "time" not in columns or not (sides := gaze_sides(columns)):
         have = ", ".join(filter(None, header))[:300] or f"{filled} without names"
@@ -58,44 +53,49 @@ def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
             f"{path}: no columns of time, and of x and y in pixels, were found among {have}. "
             f"{_HOW_TO_NAME}."
         )
-    texts = {role: [row[i] for row in usual if i < cells] for role, i in columns.items()}
+    last_needed = max(columns["time"], *(columns[side + axis] for side in sides for axis in "xy"))
+    cells = mode([len(row) for _, row in rows if len(row) > last_needed] or [0])
+    if filled > named or not cells:
+        raise InputError(
+            f"{path}, line {first_line}: the rows have {filled} cells but the header has {named}. "
+            "Name every column; with decimal commas, separate cells by semicolons or tabs."
+        )
+    if cells < named:
+        notes.append(f"The header has {named} cells and most rows {cells}; they start together")
+    if len(sides) == 1 and sides[0] and sum(role[-2:] in ("_x", "_y") for role in columns) > 2:
+        notes.append(f"Only the {sides[0][:-1]} eye has columns of both x and y")
+
+    usual = [row for _, row in rows if len(row) == cells]
+    texts = {role: [row[i] for row in usual] for role, i in columns.items() if i < cells}
     measures = [cell for role in texts if role != "trial" for cell in texts[role]]
     decimals = decimal_mark(measures, separator, path)
-    if not any("." in cell or "," in cell for cell in measures if len(cell) > 1):
-        decimals = "." if separator == "," else ".,"
+    if separator != "," and not any(len(cell) > 1 and {".", ","} & {*cell} for cell in measures):
+        decimals = ".,"
 
-    def numbers(role: str) -> Floats:
-        return np.array([_number(cell, decimals[0]) for cell in texts.get(role, [])], float)
+    def numbers(*roles: str) -> Floats:
+        return np.array([_number(c, decimals[0]) for role in roles for c in texts[role]], float)
 
-    unit = options.time_unit or time_unit_of(keys[columns["time"]])
-    stamps = numbers("time")
-    rises = np.diff(stamps)[np.diff(stamps) > 0]
-    if not len(rises):
-        raise InputError(f"{path}: the time column needs two or more rising numbers. Check it.")
-    step = float(np.median(rises))
-    if not unit:
-        unit = _only_fitting_unit(step, stamps[0] in (0, 1) and bool((rises == 1).all()), path)
+    stated_unit = options.time_unit or time_unit_of(keys[columns["time"]])
+    unit, step_ns = _time_scale(numbers("time"), stated_unit, path)
+    if not stated_unit:
         notes.append(f"Time was read in {unit}, the only unit that gives a tracker's rate")
-    size = _SIZE_IN_TITLE.search("\n".join(text.splitlines()[: rows[0][0] - 1]))
-    screen_px = options.screen_px or ((int(size[1]), int(size[2])) if size else None)
     if not options.coordinates:
-        x, y = (np.concatenate([numbers(side + axis) for side in sides]) for axis in "xy")
+        x, y = (numbers(*(side + axis for side in sides)) for axis in "xy")
         _check_pixels(x, y, options.lost_value, path)
-    flags = [role for role in columns if "validity" in keys[columns[role]]]
-    codes = {code for role in flags for code in texts[role]} - {""}
+    size = _SIZE_IN_TITLE.search("\n".join(text.split("\n")[: first_line - 1]))
+    screen_px = options.screen_px or ((int(size[1]), int(size[2])) if size else None)
+    codes = {code for role in texts if "validity" in keys[columns[role]] for code in texts[role]}
     return TableForm(
-        replace(
-            _layout(sides, screen_px, options, path), likely_period_ns=step * NS_PER_UNIT[unit]
-        ),
+        replace(_layout(sides, screen_px, options, path), likely_period_ns=step_ns),
         separator,
         decimals,
-        first_line=rows[0][0],
-        cells=cells,
+        first_line,
+        cells,
         full_cells=named if named > cells or named == filled else -1,
         columns=columns,
         ns_per_unit=NS_PER_UNIT[unit],
         header=tuple(header),
-        valid_is_low="4" in codes or codes == {"0"},
+        valid_is_low="4" in codes or codes - {""} == {"0"},
         notes=tuple(notes),
     )
 
@@ -161,7 +161,8 @@ def _is_numeric(cells: list[str]) -> bool:
     return sum(map(_is_number, cells[:100])) >= 3 and any(cell[-1:].isdigit() for cell in cells)
 
 
-def _columns_by_order(rows: list[list[str]], filled: int, path: Path) -> dict[str, int]:
+def _columns_by_order(rows: list[list[str]], path: Path) -> dict[str, int]:
+    filled = _filled(rows[0])
     has_flag = filled == 4 and {row[3] for row in rows} in ({"1"}, {"0", "1"})
     first = np.array([_number(row[0], "," if "," in row[0] else ".") for row in rows], float)
     if (filled != 3 and not has_flag) or (np.diff(first) < 0).sum() > len(rows) / 20:
@@ -171,15 +172,23 @@ def _columns_by_order(rows: list[list[str]], filled: int, path: Path) -> dict[st
     return {role: index for index, role in enumerate(("time", "x", "y", "valid")[:filled])}
 
 
-def _only_fitting_unit(step: float, may_count_rows: bool, path: Path) -> TimeUnit:
-    units: tuple[TimeUnit, ...] = ("s", "ms", "us", "ns")
-    for unit in () if may_count_rows else units:
-        if _TRACKER_RATES_HZ[0] <= 1e9 / (step * NS_PER_UNIT[unit]) <= _TRACKER_RATES_HZ[1]:
-            return unit
-    raise InputError(
-        f"{path}: time rises by {step:g} from row to row, which does not tell its unit. "
-        "Give --time-unit s, ms, us or ns."
-    )
+def _time_scale(stamps: Floats, unit: TimeUnit | None, path: Path) -> tuple[TimeUnit, float]:
+    """The unit, and the usual step in nanoseconds."""
+    steps = np.diff(stamps[np.isfinite(stamps)])
+    if not len(rises := steps[steps > 0]):
+        raise InputError(f"{path}: the time column needs two or more rising numbers. Check it.")
+    step = float(np.median(rises))
+    may_count_rows = stamps[0] in (0, 1) and (steps == 1).all()
+    if not unit and not may_count_rows:
+        slowest_ns, fastest_ns = (SECOND / rate_hz for rate_hz in _TRACKER_RATES_HZ)
+        fitting = (u for u, ns in NS_PER_UNIT.items() if fastest_ns <= step * ns <= slowest_ns)
+        unit = next(fitting, None)
+    if not unit:
+        raise InputError(
+            f"{path}: time rises by {step:g} from row to row, which does not tell its unit. "
+            "Give --time-unit s, ms, us or ns."
+        )
+    return unit, step * NS_PER_UNIT[unit]
 
 
 def _check_pixels(x: Floats, y: Floats, lost_value: float | None, path: Path) -> None:

@@ -32,7 +32,9 @@ _Rig = TypeVar("_Rig", bound="RigBase[Any, Any]")
 _Method = Callable[Concatenate[_Rig, _P], Coroutine[Any, Any, _R]]
 Stimuli = Stimulus | Iterable[Stimulus] | None
 
-_GAZE_CURSOR = Layer((Figure(Ellipse(0, 0, 9, 9), (255, 70, 70), 3),), "gaze", follows_gaze=True)
+_GAZE_CURSOR = Layer(
+    (Figure(Ellipse(0, 0, 9, 9), (255, 70, 70), 3),), "gaze", stays=True, follows_gaze=True
+)
 
 
 def listed(stimuli: Stimuli) -> list[Stimulus]:

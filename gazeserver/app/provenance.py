@@ -10,6 +10,7 @@ from gazeserver.app.job import Job
 from gazeserver.paradigm.loading import BUILT_IN
 from gazeserver.paradigm.progress import Checkpoint
 from gazeserver.session.layout import Description, Segment
+from protocol.clock import now_ns
 from protocol.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,8 +26,10 @@ def describe_segment(run: "Run", job: Job, start: Checkpoint) -> Segment:
     if run.gaze == "sim":
         conditions["policy"] = repr(request.policy)
     return Segment(
-        started=datetime.now().astimezone().isoformat(timespec="seconds"),
+        started=datetime.now().astimezone().isoformat(timespec="microseconds"),
+        clock_ns=None if job.fast else now_ns(),
         start=start,
+        settings=run.settings.model_dump(mode="json"),
         source={each.name: each.read_text(encoding="utf-8", errors="replace") for each in files},
         versions={name: version(name) for name in _LIBRARIES}
         | {"python": platform.python_version(), "system": platform.platform()},

@@ -4,8 +4,11 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from sqlite3 import SQLITE_ERROR
+from typing import TypeVar, cast
 
 import zstandard
+from pydantic import ValidationError
 
 import protocol.link  # noqa: F401 (makes every message decodable)
 from gazeserver.session.layout import FORMAT, JOURNAL, Description, Segment
@@ -13,6 +16,8 @@ from protocol.codec import Message, decode
 from protocol.errors import InputError, ProtocolError
 from protocol.records import Entry
 from protocol.samples import Samples, samples_from_bytes
+
+_M = TypeVar("_M", bound=Message)
 
 
 class Journal:
@@ -31,12 +36,12 @@ class Journal:
         for after_samples, is_input, data in self._database.execute(query, [segment]):
             yield Entry(after_samples, bool(is_input), decode(data))
 
-    def messages(self, *kinds: type[Message]) -> Iterator[tuple[int, Message]]:
+    def messages(self, *kinds: type[_M]) -> Iterator[tuple[int, _M]]:
         """Every message of these kinds, in order, with its segment."""
         marks = ", ".join("?" * len(kinds))
         query = f"SELECT segment, data FROM entries WHERE kind IN ({marks}) ORDER BY id"
         for segment, data in self._database.execute(query, [kind.__name__ for kind in kinds]):
-            yield segment, decode(data)
+            yield segment, cast(_M, decode(data))
 
     def samples(self, segment: int) -> Iterator[Samples]:
         decompress = zstandard.ZstdDecompressor().decompress
@@ -45,23 +50,48 @@ class Journal:
             yield samples_from_bytes(bytearray(decompress(data)))
 
 
+def stored_format(database: sqlite3.Connection, folder: Path) -> int:
+    """0 for a journal in which nothing was ever stored."""
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT:
+        raise InputError(
+            f"{folder} has session format {version}, and this gazeserver reads up to {FORMAT}. "
+            "Upgrade gazeserver."
+        )
+    return version
+
+
 @contextmanager
-def open_journal(folder: Path) -> Iterator[Journal]:
-    """A view of one moment, so a session can be read while it runs."""
+def reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, zstandard.ZstdError, ProtocolError, ValidationError) as error:
+        cause = str(error).splitlines()[0]
+        if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != SQLITE_ERROR:
+            raise InputError(
+                f"Cannot read {folder / JOURNAL} ({cause}). Copy the folder to a local disk."
+            ) from error
+        raise InputError(
+            f"{folder / JOURNAL} is damaged ({cause}). Restore the folder from a copy; "
+            "trials.csv can be read without it."
+        ) from error
+
+
+@contextmanager
+def open_database(folder: Path) -> Iterator[sqlite3.Connection]:
+    """A read-only view of one moment, so a session can be read while it runs."""
     file = folder / JOURNAL
     if not file.is_file():
         raise InputError(f"{folder} holds no session. Give the folder that `run --out` named.")
-    try:
-        with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as database:
-            database.execute("BEGIN")
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT:
-                raise InputError(
-                    f"{folder} has session format {version}, and this gazeserver reads up to "
-                    f"{FORMAT}. Upgrade gazeserver."
-                )
-            yield Journal(database)
-    except (sqlite3.Error, zstandard.ZstdError, ProtocolError) as error:
-        raise InputError(
-            f"{file} is damaged ({error}). Restore it from a copy; trials.csv is separate from it."
-        ) from error
+    address = f"{file.resolve().as_uri()}?mode=ro"
+    with reading(folder), closing(sqlite3.connect(address, uri=True)) as database:
+        database.execute("BEGIN")
+        yield database
+
+
+@contextmanager
+def open_journal(folder: Path) -> Iterator[Journal]:
+    with open_database(folder) as database:
+        if not stored_format(database, folder):
+            raise InputError(f"The run in {folder} ended before it stored anything. Run it again.")
+        yield Journal(database)

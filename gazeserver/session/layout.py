@@ -10,6 +10,7 @@ FORMAT = 1
 JOURNAL = "session.sqlite"
 TRIALS = "trials.csv"
 ATTEMPTS = "attempts.csv"
+BROKE_OFF = "The session broke off."  # Why an attempt ended, if the journal just stops.
 
 SCHEMA = """
 CREATE TABLE description (json TEXT NOT NULL);
@@ -43,7 +44,9 @@ class Segment(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     started: str  # Local time with its offset, ISO 8601.
+    clock_ns: int | None  # The host's clock at that moment. None on virtual time.
     start: Checkpoint
+    settings: dict[str, Any]  # The plan's, and any that a mended paradigm has gained.
     source: dict[str, str]  # The paradigm's files, by name. Never run.
     versions: dict[str, str]
     conditions: dict[str, Any]  # The display, virtual time, the gaze source's options and so on.

@@ -4,8 +4,10 @@ import csv
 import io
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from protocol.clock import SECOND, now_ns
 from protocol.records import Value
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
@@ -28,10 +30,12 @@ def _line(values: Iterable[Value]) -> str:
 class Sheet:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.draft = path.with_name(f"{path.stem}.new.csv")
         self.is_behind = False
         self._columns: dict[str, None] = {}
         self._rows: list[Mapping[str, Value]] = []
         self._lines: list[str] = []
+        self._due_ns = 0
 
     def add(self, row: Mapping[str, Value]) -> None:
         if row.keys() - self._columns.keys():
@@ -40,18 +44,29 @@ class Sheet:
         self._rows.append(row)
         self.is_behind = True
 
+    def holds_more(self) -> bool:
+        """Whether saving would wipe something out: the user's edits, or rows unknown here."""
+        return self.path.exists() and not self._content().startswith(self.path.read_bytes())
+
+    def keep_up(self) -> None:
+        """Save, unless that would take a large share of the time, as under --fast."""
+        if self.is_behind and (began_ns := now_ns()) >= self._due_ns:
+            self.save()
+            cost_ns = now_ns() - began_ns
+            self._due_ns = now_ns() + (SECOND if self.is_behind else min(10 * cost_ns, SECOND))
+
     def save(self) -> None:
-        """Swaps in a finished copy. Windows refuses while a spreadsheet holds the file open."""
+        """Swap in a finished copy. Windows refuses while a spreadsheet holds the file open."""
+        with suppress(OSError):  # The journal has every row, so this never stops a session.
+            with self.draft.open("wb") as file:
+                file.write(self._content())
+                file.flush()
+                os.fsync(file.fileno())
+            self.draft.replace(self.path)
+            self.is_behind = False
+
+    def _content(self) -> bytes:
         self._lines += [
             _line(map(row.get, self._columns)) for row in self._rows[len(self._lines) :]
         ]
-        draft = self.path.with_name(f"{self.path.stem}.new.csv")
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            file.writelines([_line(self._columns), *self._lines])
-            file.flush()
-            os.fsync(file.fileno())
-        try:
-            draft.replace(self.path)
-        except PermissionError:
-            return
-        self.is_behind = False
+        return "".join([_line(self._columns), *self._lines]).encode()

@@ -1,17 +1,20 @@
 """Writes a session. It runs in the parent process, so a slow disk never stalls the loop."""
 
+import logging
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import filelock
 import zstandard
 
 from gazeserver.paradigm.progress import Checkpoint
-from gazeserver.session.journal import Journal
+from gazeserver.session.journal import Journal, open_database, reading, stored_format
 from gazeserver.session.layout import (
     ATTEMPTS,
+    BROKE_OFF,
     FORMAT,
     JOURNAL,
     SCHEMA,
@@ -21,36 +24,61 @@ from gazeserver.session.layout import (
 )
 from gazeserver.session.sheet import Sheet
 from protocol.codec import Message, encode
+from protocol.display import Flip
 from protocol.errors import InputError, SessionError
 from protocol.records import Finished, Page, TrialBroken, TrialFinished, TrialStarted
 from protocol.samples import SAMPLE
 
+_warn = logging.getLogger(__name__).warning
+
 _BLOCK_BYTES = 4096 * SAMPLE.itemsize
+# Free space to start with: two hours at 1000 Hz for a real participant, minutes for a pilot.
+_NEEDED_MB, _NEEDED_FOR_A_PILOT_MB = 500, 10
 
 
 class Store:
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self._folder, self._database = folder, database
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
-        self._trials, self._attempts = Sheet(folder / TRIALS), Sheet(folder / ATTEMPTS)
+        self._sheets = self._trials, self._attempts = (
+            Sheet(folder / TRIALS),
+            Sheet(folder / ATTEMPTS),
+        )
         self._segment = 0
         self._running: TrialStarted | None = None
         self._loose = bytearray()
         self._loose_from_id: int | None = None
+        self._has_failed = False
         self.checkpoint = Checkpoint()
         self.is_complete = False
         self.description: Description | None = None
-        if database.execute("PRAGMA user_version").fetchone()[0]:
-            journal = Journal(database)
-            self.description = journal.description
-            kinds = TrialStarted, TrialFinished, TrialBroken, Finished
-            for self._segment, message in journal.messages(*kinds):
-                self._follow(message)
-            self._break_off()
-            self._segment = len(journal.segments)
+        with reading(folder):
+            if stored_format(database, folder):
+                self._catch_up(Journal(database))
+        for sheet in self._sheets:
+            if sheet.holds_more():
+                kept = sheet.path.with_stem(f"{sheet.path.stem}.before-segment-{self._segment + 1}")
+                sheet.path.rename(kept)
+                _warn(f"{sheet.path} differs from the journal, so it is kept as {kept.name}.")
+
+    def _catch_up(self, journal: Journal) -> None:
+        (verdict,) = self._database.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+        self.description = journal.description
+        for _, message in journal.messages(TrialStarted, TrialFinished, TrialBroken, Finished):
+            self._follow(message)
+        self._break_off()
+        self._segment = len(journal.segments)
 
     def begin(self, description: Description, segment: Segment) -> None:
-        with self._database as database:
+        needed_mb = _NEEDED_MB if description.plan.attended else _NEEDED_FOR_A_PILOT_MB
+        if (free_mb := shutil.disk_usage(self._folder).free // 10**6) < needed_mb:
+            raise InputError(
+                f"The disk of {self._folder} has {free_mb} MB free, and a session needs "
+                f"{needed_mb} MB. Free some space, or name a folder on another disk."
+            )
+        with _preparing(self._folder), self._database as database:
             if self.description is None:
                 database.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT};")
                 database.execute(
@@ -60,37 +88,48 @@ class Store:
             database.execute(
                 "INSERT INTO segments VALUES (?, ?)", [self._segment, segment.model_dump_json()]
             )
-        self.description = description
-        self._save_sheets()
+        self.description = self.description or description
 
     def take(self, page: Page) -> None:
         """On disk, through a power cut too, when this returns."""
+        if self._has_failed:  # A later page would leave a hole in the journal.
+            return
+        rows = [
+            (
+                self._segment,
+                e.after_samples,
+                e.is_input,
+                type(e.content).__name__,
+                encode(e.content),
+            )
+            for e in page.entries
+        ]
         try:
             with self._database:
                 self._add_samples(page.samples)
-                rows = [
-                    (
-                        self._segment,
-                        e.after_samples,
-                        e.is_input,
-                        type(e.content).__name__,
-                        encode(e.content),
-                    )
-                    for e in page.entries
-                ]
                 self._database.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)", rows)
-            for entry in page.entries:
-                self._follow(entry.content)
-            if any(isinstance(e.content, TrialFinished | TrialBroken) for e in page.entries):
-                self._save_sheets()
-        except (sqlite3.Error, OSError) as error:
+        except sqlite3.Error as error:
+            self._has_failed = True
             raise SessionError(
-                f"Cannot write to {self._folder} ({error}). Free some space there."
+                f"Cannot write to {self._folder} ({error}). {self.checkpoint.finished_trials} "
+                "finished trials are safe. Free some space, or copy the whole folder to another "
+                "disk, and go on with --resume."
             ) from error
+        for entry in page.entries:
+            self._follow(entry.content)
+        for sheet in self._sheets:
+            sheet.keep_up()
 
     def finish(self) -> None:
         self._break_off()
-        self._save_sheets()
+        for sheet in self._sheets:
+            if sheet.is_behind:
+                sheet.save()
+            if sheet.is_behind:
+                _warn(
+                    f"{sheet.path} lacks its last rows: it is open in another program, or the "
+                    "disk is full. Mend that, and run again with --resume to write it anew."
+                )
 
     def _add_samples(self, samples: bytes) -> None:
         """Each page is stored at once, and later joined with others: blocks load much faster."""
@@ -122,42 +161,70 @@ class Store:
             case Finished(reason=""):
                 self.is_complete = True
 
-    def _break_off(self, reason: str = "The session broke off.") -> None:
+    def _break_off(self, reason: str = BROKE_OFF) -> None:
         if started := self._running:
             self._attempts.add(
                 {"trial": started.trial, "attempt": started.attempt, "reason": reason}
             )
         self._running = None
 
-    def _save_sheets(self) -> None:
-        for sheet in self._trials, self._attempts:
-            if sheet.is_behind:
-                sheet.save()
+
+@contextmanager
+def _preparing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except filelock.Timeout:
+        raise InputError(f"Another run is writing to {folder}. Name another folder.") from None
+    except (OSError, sqlite3.OperationalError) as error:
+        raise InputError(
+            f"Cannot write to {folder} ({getattr(error, 'strerror', None) or error}). "
+            "Mend that, or name a folder on another disk."
+        ) from None
+
+
+def _holds_session(folder: Path) -> bool:
+    """A run that never showed a screen left nothing of a participant's."""
+    if (folder / TRIALS).exists():
+        return True
+    if not (folder / JOURNAL).exists():
+        return False
+    with open_database(folder) as database:
+        if not stored_format(database, folder):
+            return False
+        return any(flip.scene for _, flip in Journal(database).messages(Flip))
 
 
 @contextmanager
 def open_store(folder: Path, resume: bool) -> Iterator[Store]:
     """Lock the folder and open its journal. Nothing is added until `Store.begin`."""
-    holds_session = (folder / JOURNAL).exists() or (folder / TRIALS).exists()
-    if holds_session and not resume:
-        raise InputError(
-            f"{folder} already holds a session. Name another folder, or go on with --resume."
-        )
-    if resume and not (folder / JOURNAL).exists():
-        raise InputError(f"{folder} holds no session to resume. Check the folder's name.")
-    try:
+    with _preparing(folder):
+        if resume and not (folder / JOURNAL).exists():
+            raise InputError(f"{folder} holds no session to resume. Check the folder's name.")
         folder.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"Another run is writing to {folder}. Name another folder.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder} ({error.strerror}). Name another.") from None
-    with lock, closing(sqlite3.connect(folder / JOURNAL)) as database:
-        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-        store = Store(folder, database)
-        try:
-            yield store
-        finally:
-            store.finish()
-            # One file again, which can be copied alone and read from a read-only disk.
-            database.execute("PRAGMA journal_mode = DELETE")
+    with lock:
+        with reading(folder), _preparing(folder):
+            if not resume:
+                if _holds_session(folder):
+                    raise InputError(
+                        f"{folder} already holds a session. Name another folder, or go on with "
+                        "--resume."
+                    )
+                for name in f"{JOURNAL}-wal", f"{JOURNAL}-shm", JOURNAL, ATTEMPTS:
+                    (folder / name).unlink(missing_ok=True)
+            database = sqlite3.connect(folder / JOURNAL)
+        with closing(database):
+            with reading(folder), _preparing(folder):
+                # On macOS only fullfsync reaches the disk itself.
+                database.executescript(
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+                )
+                store = Store(folder, database)
+            try:
+                yield store
+            finally:
+                store.finish()
+                # One file again, which a read-only disk can serve. A reader or a full disk may
+                # prevent it, and then the journal is as sound as after a crash.
+                with suppress(sqlite3.Error):
+                    database.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")

@@ -76,7 +76,7 @@ def gather(
         elif isinstance(item, Flaw):
             flaws.add(item)
     if flaws.dropped_rows:
-        warnings.warn(" ".join(flaws.notes()), stacklevel=3)
+        warnings.warn(" ".join(flaws.notes()), stacklevel=4)
     samples = samples_from_bytes(data)
     blocks, trials, lengths = np.array(runs, np.int32).T
     left, right = samples["left"], samples["right"]

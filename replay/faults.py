@@ -17,7 +17,7 @@ from protocol.clock import MS, NEVER_NS, SECOND
 from protocol.codec import Message
 from protocol.errors import InputError
 from protocol.samples import NO_SAMPLES, Samples, samples_from_bytes
-from protocol.tracker import Adjust, GazeSource, Record, SamplesLost
+from protocol.tracker import Adjust, GazeEnded, GazeSource, Record, SamplesLost
 
 _MINUTE_NS = 60 * SECOND
 _MAX_VALUE = 10_000
@@ -115,6 +115,7 @@ class FaultySource(GazeSource):
         self._drift_px_per_ns *= faults.drift / _MINUTE_NS
         self._burst_ns = round(faults.bursts * MS)
         self._start_ns: int | None = None
+        self._held_to_ns = 0
         self._calibrated_ns = self._next_burst_ns = 0  # Both from the start.
 
     def observe(self, seen: Message, now_ns: int) -> None:
@@ -138,7 +139,7 @@ class FaultySource(GazeSource):
         if self._start_ns is None:
             return self._source.read(now_ns)
         if now_ns >= NEVER_NS:
-            return self._spoil(self._source.read(now_ns), self._start_ns)
+            return self._read_ahead(self._start_ns)
         time_ns = now_ns - self._start_ns
         if self._next_open_ns(time_ns) > time_ns:
             return NO_SAMPLES
@@ -150,6 +151,19 @@ class FaultySource(GazeSource):
                 backlog += (samples := self._source.read(now_ns)).data
             samples = samples_from_bytes(backlog)
         return self._spoil(samples, self._start_ns)
+
+    def _read_ahead(self, start_ns: int) -> Samples:
+        """On virtual time nothing can be held back, so `received_ns` carries the delay."""
+        while len(samples := self._source.read(NEVER_NS)):
+            if len(samples := self._spoil(samples, start_ns)):
+                grain_ns = self._burst_ns or 1
+                due_ns = -((start_ns - samples["time_ns"]) // grain_ns) * grain_ns
+                if (stalled := self._stalls.covers(due_ns)) is not None:
+                    due_ns[stalled] = [*map(self._stalls.next_clear_ns, due_ns[stalled].tolist())]
+                samples["received_ns"] = start_ns + due_ns
+                self._held_to_ns = int(samples["received_ns"][-1])
+                break
+        return samples
 
     def _spoil(self, samples: Samples, start_ns: int) -> Samples:
         if not len(samples):
@@ -173,7 +187,12 @@ class FaultySource(GazeSource):
         return samples
 
     def take_events(self) -> Sequence[Message]:
-        return [*super().take_events(), *self._source.take_events()]
+        events = [*super().take_events(), *self._source.take_events()]
+        # The end must not overtake samples that are still held up.
+        return [
+            GazeEnded(max(each.time_ns, self._held_to_ns)) if type(each) is GazeEnded else each
+            for each in events
+        ]
 
     def close(self) -> None:
         self._source.close()

@@ -2,6 +2,8 @@
 
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 from numba import njit
@@ -9,21 +11,25 @@ from numpy.typing import NDArray
 
 from protocol.clock import NEVER_NS
 from protocol.codec import Message
-from protocol.errors import InputError
+from protocol.records import Notice
 from protocol.samples import NO_SAMPLES, Samples, samples_from_bytes
-from protocol.tracker import GazeEnded, GazeSource, Record
-from replay.parts import Stride
+from protocol.tracker import GazeEnded, GazeSource, Record, TrackerEvent
+from replay.flaws import Flaws
+from replay.parts import Flaw, Stride
 from replay.period import PAUSE_NS
-from replay.recording import Recording
-from replay.timeline import Piece
+from replay.timeline import Item, Piece
 
-MIN_SPEED, MAX_SPEED = 0.01, 1000.0
+FEED_CLOSED = "feed closed"  # The kind of the event that holds `samples_due`.
 
 _LIVE_STRIDE_BYTES = 2048
 _BULK_STRIDE_BYTES = 2**20
 _SAMPLES_AHEAD = 4096
 _CATCH_UP_STEPS = 8
 _BULK_SAMPLES = 30_000
+
+
+class Playable(Protocol):
+    def items(self, stride: Stride) -> Iterator[Item | None]: ...
 
 
 class Feed(GazeSource):
@@ -33,10 +39,9 @@ class Feed(GazeSource):
     calls that when it has nothing else to do.
     """
 
-    def __init__(self, recording: Recording, speed: float = 1.0, skip_gaps: bool = False) -> None:
+    def __init__(self, recording: Playable, speed: float = 1.0, skip_gaps: bool = False) -> None:
         super().__init__()
-        if not MIN_SPEED <= speed <= MAX_SPEED:
-            raise InputError(f"The speed must be from {MIN_SPEED} to {MAX_SPEED:g}, not {speed}.")
+        self._flaws = Flaws()
         self.samples_due = 0
         self._speed, self._skip_gaps = float(speed), skip_gaps
         self._stride = Stride(2**16)
@@ -93,6 +98,8 @@ class Feed(GazeSource):
 
     def close(self) -> None:
         self._items = iter(())
+        self._events += map(Notice, self._flaws.notes())
+        self._events.append(TrackerEvent(FEED_CLOSED, 0, {"samples_due": self.samples_due}))
 
     def _read_in_bulk(self) -> Samples:
         if self._start_ns is None:
@@ -144,6 +151,8 @@ class Feed(GazeSource):
             if isinstance(item, Piece):
                 self._enqueue(item)
                 return
+            if isinstance(item, Flaw):
+                self._flaws.add(item)
         self._parsed_all = True
 
     def _enqueue(self, piece: Piece) -> None:

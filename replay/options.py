@@ -1,8 +1,9 @@
 """What a user can say about a recording, and which part of it to take."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
+from protocol.errors import InputError
 from protocol.samples import Eye
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -27,3 +28,8 @@ class ReadOptions:
     columns: tuple[tuple[str, str], ...] = ()
     time_unit: TimeUnit | None = None
     coordinates: Coordinates | None = None
+
+    def __post_init__(self) -> None:
+        for name, kind in ("eye", Eye), ("time_unit", TimeUnit), ("coordinates", Coordinates):
+            if (value := getattr(self, name)) not in (None, *get_args(kind)):
+                raise InputError(f"{name} takes {', '.join(get_args(kind))}, not {value!r}.")

@@ -1,6 +1,5 @@
 """What every format's reader yields, in file order. Times are on the recording's own clock."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -56,8 +55,9 @@ class Flaw(NamedTuple):
     """Something that was dropped, mended or assumed."""
 
     text: str
-    line: int = 0  # The first line concerned, or the record of a binary file; 0 for none.
+    line: int = 0  # The first one concerned; 0 for none.
     dropped_rows: int = 0
+    place: Literal["line", "record"] = "line"  # What `line` counts.
 
 
 Part = Layout | Rows | Message | Event | Flaw
@@ -69,10 +69,6 @@ class Stride:
 
     size_bytes: int = 2**20
     done: float = 0.0  # The share of the file that has been read.
-
-
-# A reader yields None after each stride, so that a live feed can pause it even between samples.
-Reader = Callable[[Stride], Iterator[Part | None]]
 
 
 def join_rows(runs: list[Rows]) -> Rows:

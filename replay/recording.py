@@ -1,6 +1,6 @@
 """A recording of any format, read as a stream."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,9 +14,12 @@ from replay.formats.delimited import read_rows
 from replay.formats.table import table_form
 from replay.formats.text import read_head
 from replay.options import ReadOptions as ReadOptions
-from replay.parts import Flaw, Reader, Stride
+from replay.parts import Flaw, Part, Stride
 from replay.selection import Span, find_spans, pick_blocks, pick_spans
 from replay.timeline import Item, Piece, assemble
+
+# A reader yields None after each stride, so that a live feed can pause it even between samples.
+Reader = Callable[[Stride], Iterator[Part | Item | None]]
 
 _DEFAULTS = ReadOptions()
 _OPENING_STRIDE_BYTES = 2**17
@@ -55,12 +58,17 @@ class Recording:
     def items(self, stride: Stride) -> Iterator[Item | None]:
         """The chosen samples and all else in the file, with None wherever reading may pause."""
         items = assemble(self._reader(stride), self.options, self.path)
+        if self.format == "EDF":
+            items = (i._replace(place="record") if isinstance(i, Flaw) else i for i in items)
         if self.options.blocks:
             items = pick_blocks(items, self.options.blocks, self.path)
         return pick_spans(items, self._spans) if self._spans else items
 
     def pieces(self) -> Iterator[Piece]:
         return (item for item in self.items(Stride()) if isinstance(item, Piece))
+
+    def arrays(self) -> GazeArrays:
+        return gather(self.items(Stride()), self.screen_px, self.rate_hz)
 
     def label(self, piece: Piece) -> str:
         """What the file calls the piece's trial: the span's first message, or its TRIALID."""
@@ -84,7 +92,6 @@ def open_recording(path: Path, options: ReadOptions = _DEFAULTS) -> Recording:
     return Recording(path, "table", reader, options)
 
 
-def read_recording(path: str | PathLike[str], **options: Any) -> GazeArrays:
-    """A whole recording as arrays. The options are the fields of `ReadOptions`."""
-    recording = open_recording(Path(path), ReadOptions(**options))
-    return gather(recording.items(Stride()), recording.screen_px, recording.rate_hz)
+def read_recording(file: str | PathLike[str], **options: Any) -> GazeArrays:
+    """A whole file as arrays. The options are the fields of `ReadOptions`."""
+    return open_recording(Path(file), ReadOptions(**options)).arrays()

@@ -93,7 +93,7 @@ def summarize(
         "messages": message_count,
         "message_kinds": dict(first_words.most_common(20)),
         "events": dict(events.most_common()),
-        "notes": flaws.notes(recording.format),
+        "notes": flaws.notes(),
         "block_list": [asdict(block) for block in blocks],
         **({"message_list": listed} if list_messages else {}),
     }

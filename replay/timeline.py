@@ -43,7 +43,7 @@ Item = Block | Piece | Message | Event | Flaw
 
 
 def assemble(
-    parts: Iterable[Part | None], options: ReadOptions, path: Path
+    parts: Iterable[Part | Item | None], options: ReadOptions, path: Path
 ) -> Iterator[Item | None]:
     timeline = _Timeline(options, path)
     for part in parts:

@@ -1,7 +1,7 @@
 """A recording through the live loop."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,46 +9,97 @@ from typing import Any
 from gazeserver.app.displays import DisplayOptions
 from gazeserver.app.job import Job
 from gazeserver.app.parent import Reader, run_job
+from gazeserver.app.recordings import open_recording
 from gazeserver.app.reveal import reveal_plan, reveal_until_gaze_ends
-from gazeserver.app.sources import open_feed
+from gazeserver.app.sources import Opener, open_feed, with_faults
 from gazeserver.app.tally import Tally
-from gazeserver.engine.plan import BLINK_GRACE_MS, VISIT_MS
+from gazeserver.engine.plan import BLINK_GRACE_MS, VISIT_MS, PhasePlan
 from protocol.errors import InputError, SessionError
 from protocol.geometry import Screen
+from protocol.records import Notice, Page, PhaseEnded, Value
+from protocol.tracker import TrackerEvent
 from replay.aoi_files import read_aois
+from replay.feed import FEED_CLOSED
 from replay.options import ReadOptions
-from replay.recording import open_recording
+from replay.recording import Recording
 
 
-def replay(
-    path: Path,
-    aoi_path: Path,
-    options: ReadOptions,
-    display: DisplayOptions,
-    readers: Sequence[Reader] = (),
-    blink_grace_ms: float = BLINK_GRACE_MS,
-    visit_ms: float = VISIT_MS,
-) -> dict[str, Any]:
-    screen_px = open_recording(path, options).screen_px
-    if screen_px is None:
-        raise InputError(f"{path} does not say how large the screen was. Add --screen 1024x768.")
-    plan = reveal_plan(read_aois(aoi_path, screen_px), blink_grace_ms, visit_ms)
-    job = Job(
-        program=partial(reveal_until_gaze_ends, plan),
-        open_source=partial(open_feed, path, options),
-        has_gaze=True,
-        setup=display.setup(*screen_px),
-        screen=Screen.nominal(*screen_px),
-        fast=display.fast,
-    )
-    tally = Tally()
-    if reason := run_job(job, [tally, *readers]).reason:
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    """How to replay. Durations here and in the ledger are the recording's, at any speed."""
+
+    aoi_path: Path
+    options: ReadOptions = field(default_factory=ReadOptions)
+    display: DisplayOptions = field(default_factory=DisplayOptions)
+    speed: float = 1.0
+    skip_gaps: bool = False
+    faults: str = ""
+    blink_grace_ms: float = BLINK_GRACE_MS
+    visit_ms: float = VISIT_MS
+
+    def prepare(self, path: Path) -> tuple[Recording, PhasePlan]:
+        recording = open_recording(path, self.options)
+        if recording.screen_px is None:
+            raise InputError(
+                f"{path} does not say how large the screen was. Add --screen 1024x768."
+            )
+        aois = read_aois(self.aoi_path, recording.screen_px)
+        grace_ms, visit_ms = self.blink_grace_ms / self.speed, self.visit_ms / self.speed
+        return recording, reveal_plan(aois, grace_ms, visit_ms)
+
+    def job(self, recording: Recording, plan: PhasePlan, opener: Opener) -> Job:
+        assert recording.screen_px
+        return Job(
+            program=partial(reveal_until_gaze_ends, plan),
+            open_source=with_faults(opener, self.faults),
+            has_gaze=True,
+            setup=self.display.setup(*recording.screen_px),
+            screen=Screen.nominal(*recording.screen_px),
+            fast=self.display.fast,
+        )
+
+    def recorded_ms(self, replayed_ms: float | None) -> float | None:
+        return None if replayed_ms is None else round(replayed_ms * self.speed, 3)
+
+    def ledger(self, phase: PhaseEnded) -> dict[str, dict[str, Value]]:
+        return {
+            dwell.name: {
+                "looked_ms": self.recorded_ms(dwell.looked_ms),
+                "shown_ms": self.recorded_ms(dwell.shown_ms),
+                "seen_ms": self.recorded_ms(dwell.seen_ms),
+                "visits": dwell.visits,
+                "first_entry_ms": self.recorded_ms(dwell.first_entry_ms),
+            }
+            for dwell in phase.dwell
+        }
+
+
+class _FeedReport:
+    """What the feed says as it closes."""
+
+    def __init__(self) -> None:
+        self.samples_due = 0
+        self.notes: list[str] = []
+
+    def take(self, page: Page) -> None:
+        for entry in page.entries:
+            match entry.content:
+                case Notice(text):
+                    self.notes.append(text)
+                case TrackerEvent(kind, values={"samples_due": int(count)}) if kind == FEED_CLOSED:
+                    self.samples_due = count
+
+
+def replay(path: Path, how: Replay, readers: Sequence[Reader] = ()) -> dict[str, Any]:
+    opener = partial(open_feed, path, how.options, speed=how.speed, skip_gaps=how.skip_gaps)
+    tally, feed = Tally(), _FeedReport()
+    if reason := run_job(how.job(*how.prepare(path), opener), [tally, feed, *readers]).reason:
         raise SessionError(reason)
     assert tally.last_phase
-    rows = [asdict(dwell) for dwell in tally.last_phase.dwell]
-    for row in rows:
-        del row["saccades"]  # They rest on degrees, which a recording does not give.
     return tally.summary() | {
-        "no_gaze_ms": tally.last_phase.no_gaze_ms,
-        "aois": {row.pop("name"): row for row in rows},
+        # From the feed's parser to the ledger, whatever lost them on the way.
+        "dropped": feed.samples_due - tally.last_phase.samples,
+        "no_gaze_ms": how.recorded_ms(tally.last_phase.no_gaze_ms),
+        "aois": how.ledger(tally.last_phase),
+        "notes": feed.notes,
     }

@@ -1,10 +1,12 @@
 """Opens the gaze sources that need no tracker. Each runs in the loop's process."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from gazeserver.app.job import Surroundings
 from protocol.tracker import GazeSource
+from replay.faults import Faults, FaultySource, parse_faults
 from replay.mouse import Mouse
 from replay.options import ReadOptions
 from replay.participant.hands import Hands
@@ -26,11 +28,26 @@ def open_participant(seed: Sequence[int], policy: Policy, around: Surroundings) 
     return Participant(around.rig.screen, seed, policy, around.rig.time_ns)
 
 
-def open_feed(path: Path, options: ReadOptions, around: Surroundings) -> GazeSource:
+def open_feed(
+    path: Path,
+    options: ReadOptions,
+    around: Surroundings,
+    speed: float = 1.0,
+    skip_gaps: bool = False,
+) -> GazeSource:
+    from gazeserver.app.recordings import open_recording
     from replay.feed import Feed
-    from replay.recording import open_recording
 
-    return Feed(open_recording(path, options))
+    return Feed(open_recording(path, options), speed, skip_gaps)
+
+
+def with_faults(opener: Opener, faults: str) -> Opener:
+    """A wrong text is refused here, before any process starts."""
+    return partial(_open_with_faults, opener, parse_faults(faults)) if faults else opener
+
+
+def _open_with_faults(opener: Opener, faults: Faults, around: Surroundings) -> GazeSource:
+    return FaultySource(opener(around), faults)
 
 
 def open_with_hands(opener: Opener, around: Surroundings) -> GazeSource:

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gazeserver import read_recording
 from protocol.errors import InputError
 from replay.formats.scan import scan_asc
-from replay.recording import read_recording
 from tests.replay.files import asc_block, gaze, summary_of, write
 
 PLAIN = "** CONVERTED FROM a.edf\n" + asc_block(1000, 80)

@@ -5,9 +5,10 @@ import csv
 import numpy as np
 import pytest
 
+from gazeserver import read_recording
 from protocol.errors import InputError
 from replay.formats import edf
-from replay.recording import open_recording, read_recording
+from replay.recording import open_recording
 from tests.replay.files import summary_of
 
 REFUSED = {"asc/mne-href.asc": "HREF.*edf2asc -sg", "asc/uzh-events-only.asc": "no samples.*-ns"}

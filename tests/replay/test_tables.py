@@ -6,11 +6,11 @@ import json
 import numpy as np
 import pytest
 
+from gazeserver import read_recording
 from protocol.errors import InputError
 from protocol.geometry import Aoi, Ellipse, Polygon, Rect
 from protocol.tables import read_table
 from replay.aoi_files import read_aois
-from replay.recording import read_recording
 from tests.replay.files import gaze, table, write
 
 CLEAN = table(60)
@@ -63,8 +63,8 @@ def test_the_way_of_saving_makes_no_difference(tmp_path, saving):
         ("time [µs];L POR X [px];L POR Y [px]", "{t}000;{x};{y}", {}),
         ("time_ms,x,y", '"{t:,}",{x},{y}', {}),
         ("", "{t} {x} {y} 1", {}),
-        ("a,b,c", "{y},{x},{t}", {"columns": (("time", "C"), ("x", "b"), ("y", "1"))}),
-        ("", "9,{t},{x},{y}", {"columns": (("time", "2"), ("x", "3"), ("y", "4"))}),
+        ("a,b,c", "{y},{x},{t}", {"columns": {"time": "C", "x": "b", "y": 1}}),
+        ("", "9,{t},{x},{y}", {"columns": {"time": 2, "x": 3, "y": 4}}),
     ],
 )
 def test_columns_are_found_by_name_or_option(tmp_path, header, row, options):

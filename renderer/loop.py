@@ -4,7 +4,7 @@ import gc
 import sys
 from typing import NoReturn
 
-from protocol.clock import MS, now_ns, wait_until
+from protocol.clock import MS, SECOND, now_ns, wait_until
 from protocol.display import Ready, Setup
 from renderer.display import Display
 from renderer.intake import Intake
@@ -16,7 +16,7 @@ from renderer.stage import Stage, View, frame_after, refresh_ns
 TICK_HZ = 1000.0  # What schedules count in immediate presentation.
 _TRANSIT_NS = 300_000  # Allowed for the way from a sample to the renderer.
 _PUMP_EVERY_NS = MS
-_CHORE_NS = 2 * MS  # No step of a chore starts closer than this to the latch.
+_CHORE_NS = 2 * MS  # Kept free before the latch, for the last step of a chore to end.
 _IDLE_REPORT_NS = 50 * MS
 
 
@@ -61,13 +61,14 @@ class _Frames:
 
     def present_on(self, refresh: PacedRefresh | SyncedRefresh) -> NoReturn:
         paced = isinstance(refresh, PacedRefresh)
+        reserve_ns = min(_CHORE_NS, round(SECOND / refresh.hz / 4))
         last_frame, last_lead_ns = refresh.frame_after(now_ns()), 0
         while True:
             lead_ns = self._lead.ns
             for may_skip in True, False:
                 due = max(last_frame + 1, refresh.frame_after(now_ns()))
                 latch_ns = refresh.time_ns(due) - lead_ns
-                self._await_latch(due, latch_ns)
+                self._await_latch(due, latch_ns, latch_ns - reserve_ns)
                 if not may_skip or now_ns() < refresh.time_ns(due):
                     break
                 # A stall has carried this frame past its refresh, so it waits for the next latch.
@@ -79,13 +80,14 @@ class _Frames:
             frame, flip_ns = refresh.land(swapped_ns)
 
             if paced:
-                self._lead.note_frame(swapped_ns - latch_ns)
                 self._idle_until(flip_ns)
+                self._lead.note_frame(swapped_ns - latch_ns)
             else:
                 self._lead.note_frame(drawn_ns - latch_ns, frame == due)
             margin_ns = max(lead_ns, last_lead_ns) + _TRANSIT_NS
             self._report(view, frame, flip_ns, margin_ns, frame - last_frame - 1)
-            last_frame, last_lead_ns = frame, lead_ns
+            reserve_ns = min(_CHORE_NS, round(SECOND / refresh.hz / 4))
+        last_frame, last_lead_ns = frame, lead_ns
 
     def _draw(self, frame: int, news: bool, gaze_of: View | None = None) -> View:
         start_ns = now_ns()
@@ -95,11 +97,11 @@ class _Frames:
             self._lead.note_draw(now_ns() - start_ns)
         return view
 
-    def _await_latch(self, frame: int, latch_ns: int) -> None:
+    def _await_latch(self, frame: int, latch_ns: int, chores_end_ns: int) -> None:
         """Keep the frame drawn as news comes in, so that at the latch only the swap is left."""
         stage = self._stage
         # Chores get a little time on every frame, or a loaded machine would never open a scene.
-        chores_end_ns = max(latch_ns - _CHORE_NS, now_ns() + _CHORE_NS // 2)
+        chores_end_ns = max(chores_end_ns, now_ns() + _CHORE_NS // 2)
         self._intake.take()
         drawn = self._draw(frame, False, self._shown)
         while True:
@@ -136,8 +138,10 @@ class _Frames:
                 lead_ns = self._lead.ns
                 if view != self._shown:
                     display.draw(view)
+                    drawn_ns = now_ns()
                     display.swap()
-                    self._lead.note_frame(now_ns() - start_ns)
+                    self._lead.note_draw(drawn_ns - start_ns)
+                    self._lead.note_frame(now_ns() - drawn_ns)
                 last_flip_ns, last_tick = now_ns(), max(tick, last_tick)
                 margin_ns = max(lead_ns, last_lead_ns) + _TRANSIT_NS
                 self._report(view, last_tick, last_flip_ns, margin_ns)

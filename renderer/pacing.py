@@ -1,6 +1,6 @@
 """When refreshes fall, and how long before one to latch. No I/O and no clock."""
 
-from bisect import bisect_left, insort
+import math
 from collections import deque
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -10,11 +10,9 @@ from protocol.clock import MS, SECOND
 from renderer.stage import frame_after, refresh_ns
 
 _FASTEST_MONITOR_HZ = 600
-_HEADROOM = 1.25
-_SAFETY_NS = 200_000
+_MEMORY_NS = 2 * SECOND
+_MISS_PRICE_PERIODS = 12  # At 60 Hz, one more frame in a hundred on time is worth 2 ms of lead.
 _PENALTY_HALF_LIFE_NS = 60 * SECOND
-_MEMORY_NS = 10 * SECOND
-_RECENT_NS = 2 * SECOND
 
 
 class PacedRefresh:
@@ -76,59 +74,43 @@ def synced_period_ns(flips_ns: Sequence[int]) -> float | None:
     return period_ns if median(errors_ns) < period_ns / 10 else None
 
 
-class _History:
-    """The last few durations, in order of size."""
-
-    def __init__(self, length: int) -> None:
-        self._length = length
-        self._by_age: deque[int] = deque()
-        self._by_size: list[int] = []
-
-    def add(self, duration_ns: int) -> None:
-        self._by_age.append(duration_ns)
-        insort(self._by_size, duration_ns)
-        if len(self._by_age) > self._length:
-            del self._by_size[bisect_left(self._by_size, self._by_age.popleft())]
-
-    def exceeded_by(self, share: float, at_least: int = 0) -> int:
-        """The duration that only this share of them exceeds."""
-        count = len(self._by_size)
-        skipped = min(max(int(count * share), at_least), count - 1)
-        return self._by_size[-1 - skipped] if count else 0
-
-
 class Lead:
     """How long before a refresh to latch: the time that nearly every frame has lately needed."""
 
     def __init__(self, refresh_hz: float, swap_lead_ns: int = 0) -> None:
         """`swap_lead_ns` is how long before the refresh the graphics driver must have the swap."""
+        self._period_ns = SECOND / refresh_hz
         self._swap_lead_ns = swap_lead_ns
         self._penalty_ns = 0.0
-        self._penalty_kept = 0.5 ** (SECOND / refresh_hz / _PENALTY_HALF_LIFE_NS)
-        self._limit_ns = round(0.9 * SECOND / refresh_hz)
-        self._costs = _History(round(_MEMORY_NS * refresh_hz / SECOND))
-        self._recent_costs = _History(round(_RECENT_NS * refresh_hz / SECOND))
-        self._draws = _History(32)
-        for _ in range(2):  # A guess, until changes have been timed.
-            self._draws.add(MS)
-        self.ns = min(swap_lead_ns + 2 * MS, self._limit_ns)
+        self._penalty_kept: float = 0.5 ** (self._period_ns / _PENALTY_HALF_LIFE_NS)
+        frames = math.ceil(_MEMORY_NS / self._period_ns)
+        self._costs_ns: deque[int] = deque(maxlen=frames)
+        self._miss_price_ns = _MISS_PRICE_PERIODS * self._period_ns / frames
+        self._draws_ns = deque([MS] * 3, maxlen=8)  # A guess, until changes have been timed.
+        self.ns = self._limited(2 * MS)
 
     def note_draw(self, duration_ns: int) -> None:
         """A change was drawn. Most are drawn early, but the next may arrive just at the latch."""
-        self._draws.add(duration_ns)
+        self._draws_ns.append(duration_ns)
 
     def note_frame(self, cost_ns: int, made_refresh: bool = True) -> None:
         """`cost_ns` ran from when the latch was due until the frame was handed over."""
         self._penalty_ns *= self._penalty_kept
         if not made_refresh and cost_ns + self._swap_lead_ns + self._penalty_ns < self.ns:
             # The driver needed more time than it did at start, and does not say how much.
-            self._penalty_ns = min(self._penalty_ns + self.ns / 8, self._limit_ns)
-        self._costs.add(cost_ns)
-        self._recent_costs.add(cost_ns)
-        # One stall is not a trend, and a load that has gone for a while is forgotten early.
-        slow_ns = min(
-            self._costs.exceeded_by(0.004, at_least=1), 2 * self._recent_costs.exceeded_by(0)
-        )
-        drawing_ns = self._recent_costs.exceeded_by(0.5) + self._draws.exceeded_by(0.25, 1)
-        needed_ns = max(slow_ns, drawing_ns) * _HEADROOM + _SAFETY_NS
-        self.ns = min(round(self._swap_lead_ns + self._penalty_ns + needed_ns), self._limit_ns)
+            self._penalty_ns = min(self._penalty_ns + self.ns / 8, self._period_ns)
+        self._costs_ns.append(cost_ns)
+        costs_ns = sorted(self._costs_ns, reverse=True)
+        middle = len(costs_ns) // 2
+        # Waiting for a rare stall would delay every change, so the slowest frames may be given up.
+        given_up = min(range(middle // 4 + 1), key=lambda n: costs_ns[n] + n * self._miss_price_ns)
+        stalling_ns = min(_with_headroom(costs_ns[given_up]), self._period_ns / 2)
+        drawing_ns = _with_headroom(costs_ns[middle] + sorted(self._draws_ns)[-3])
+        self.ns = self._limited(max(stalling_ns, drawing_ns))
+
+    def _limited(self, needed_ns: float) -> int:
+        return round(min(self._swap_lead_ns + self._penalty_ns + needed_ns, 0.9 * self._period_ns))
+
+
+def _with_headroom(cost_ns: int) -> float:
+    return 1.25 * cost_ns + MS / 5

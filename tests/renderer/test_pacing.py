@@ -139,15 +139,22 @@ def test_the_margin_follows_a_driver_that_slows_down_after_the_start(monkeypatch
 def test_the_margin_rises_under_load_and_recovers(monkeypatch, sync_hz):
     rig = Rig(sync_hz)
     rig.draw_ms = lambda second: 5 if 3 < second < 8 else 0.5
-    changes = look_about(monkeypatch, rig, 20)
+    changes = look_about(monkeypatch, rig, 12)
     assert all(not c.late and c.margin_ms > 5 for c in changes if 4 < c.second < 8)
-    assert all(c.margin_ms < 3 for c in changes if c.second > 11)
-    assert all(c.margin_ms < 2 for c in changes if c.second > 18.5)
+    assert all(c.margin_ms < 2 for c in changes if c.second > 10.1)
 
 
-def test_one_stall_leaves_the_margin_alone(monkeypatch):
+def test_a_lasting_load_takes_at_most_half_a_frame_and_is_soon_forgotten(monkeypatch):
     rig = Rig()
-    rig.stalls.append((2, 30))
+    rig.stalls.extend((1 + i * 0.047, 11) for i in range(60))
+    changes = look_about(monkeypatch, rig, 7)
+    assert 6 < max(change.margin_ms for change in changes) < 1000 / 120 + 0.31
+    assert all(change.margin_ms < 2 for change in changes if change.second > 6)
+
+
+def test_rare_stalls_leave_the_margin_alone(monkeypatch):
+    rig = Rig()
+    rig.stalls.extend([(2, 30), (2.5, 30), (3, 30)])
     assert max(c.margin_ms for c in look_about(monkeypatch, rig, 5) if c.second > 1) < 2
 
 

@@ -86,8 +86,7 @@ class _Frames:
                 self._lead.note_frame(drawn_ns - latch_ns, frame == due)
             margin_ns = max(lead_ns, last_lead_ns) + _TRANSIT_NS
             self._report(view, frame, flip_ns, margin_ns, frame - last_frame - 1)
-            reserve_ns = min(_CHORE_NS, round(SECOND / refresh.hz / 4))
-        last_frame, last_lead_ns = frame, lead_ns
+            last_frame, last_lead_ns = frame, lead_ns
 
     def _draw(self, frame: int, news: bool, gaze_of: View | None = None) -> View:
         start_ns = now_ns()

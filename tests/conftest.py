@@ -40,3 +40,12 @@ def xvfb(monkeypatch):
     yield display
     server.terminate()
     server.wait()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a skip is a failure, lest missing data pass for a green run."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr[2]}"
+    return report

@@ -2,9 +2,15 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from gazeserver.cli.output import note
+
+if TYPE_CHECKING:
+    from gazeserver.app.displays import DisplayOptions
 
 # Each is named after its field of `DisplayOptions`.
 _OPTIONS = {
@@ -39,3 +45,13 @@ def display_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(display=display, **values)
 
     return functools.reduce(lambda inner, add: add(inner), reversed(_OPTIONS.values()), gathered)
+
+
+def or_virtual(display: "DisplayOptions") -> "DisplayOptions":
+    """For commands that need no window: without a desktop they take the virtual display."""
+    from gazeserver.app.displays import has_desktop
+
+    if display.display or display.fast or has_desktop():
+        return display
+    note("There is no display here, so this runs on the virtual one, in real time.")
+    return replace(display, display="virtual")

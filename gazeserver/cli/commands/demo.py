@@ -1,10 +1,9 @@
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
 
-from gazeserver.cli.display_options import display_options
-from gazeserver.cli.output import json_option, note, print_json
+from gazeserver.cli.display_options import display_options, or_virtual
+from gazeserver.cli.output import json_option, print_json
 from protocol.errors import SessionError
 
 if TYPE_CHECKING:
@@ -19,14 +18,11 @@ _COLUMNS = "dots_left", "dots_right", "choice1", "choice2", "seen_left_ms", "see
 @json_option
 def command(gaze: str, display: "DisplayOptions", as_json: bool) -> None:
     """Play a few trials of Experiment 2, with no hardware and no files."""
-    from gazeserver.app.displays import has_desktop
     from gazeserver.app.running import Request, Run
     from gazeserver.app.tally import describe_timing
     from gazeserver.cli.status import status_line
 
-    if display.display is None and gaze == "sim" and display.is_window and not has_desktop():
-        note("There is no display here, so the demo runs on the virtual one, for about 45 seconds.")
-        display = replace(display, display="virtual")
+    display = or_virtual(display) if gaze == "sim" else display
     run = Run(Request(paradigm="demo", participant="demo", gaze=gaze, display=display))
     with status_line() as status:
         finished = run.unrecorded([status])

@@ -1,0 +1,123 @@
+"""A lab's own paradigm file, with its mistakes."""
+
+import csv
+import textwrap
+
+import pytest
+
+from gazeserver.app.displays import DisplayOptions
+from gazeserver.app.running import Request, Run
+from gazeserver.paradigm.loading import parse_assignments
+from protocol.errors import InputError
+from tests.scenario import gazeserver
+
+PARADIGM = """\
+from gazeserver import *
+async def trial(rig, plan):
+{body}
+class Mine(Settings):
+    hold_ms: float = 300
+    sizes: tuple[int, ...] = (1,)
+class Count(State):
+    trials: int = 0
+paradigm = Paradigm(trial=trial, blocks=lambda _: [Block("abc")], settings=Mine, state=Count)
+"""
+
+
+def write(folder, body):
+    file = folder / "mine.py"
+    file.write_text(PARADIGM.format(body=textwrap.indent(body, "    ")), encoding="utf-8")
+    return file
+
+
+def run(folder, body, *assignments, **options):
+    request = Request(
+        paradigm=str(write(folder, body)),
+        participant="p",
+        gaze="sim",
+        settings=parse_assignments(assignments),
+        display=DisplayOptions(fast=True),
+        **options,
+    )
+    Run(request).into(folder / "out")
+    return read(folder / "out" / "trials.csv")
+
+
+def read(file):
+    return list(csv.DictReader(file.read_text(encoding="utf-8-sig").splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "said"),
+    [
+        ("x = 1 / 0", "ZeroDivisionError"),
+        ("x = (1 2)", "invalid syntax"),
+        ("rig.fixate()", "await"),
+        ("Circle((0, 0), -1)", "greater than 0"),
+        ("Circle((0, 0), 1, color='blurple')", "blurple"),
+        ("Circle((512, 384), 1)", "less than 90"),
+        ("await rig.show('hello', 100)", "Expected a stimulus"),
+        ("await rig.show(Cross(), -5)", "duration"),
+        ("await rig.instruct('Go', keys='spacebar')", "not a key"),
+        ("await rig.choose_by_gaze([Circle((60, 0), 1)])", "off the screen"),
+        ("await rig.choose_by_gaze([Text('yes')])", "aoi="),
+        ("await rig.reveal_on_gaze(Cross())", "never end"),
+        ("import asyncio; await asyncio.sleep(0)", "asyncio"),
+        ("rig.state.typo = 1", "typo"),
+    ],
+)
+def test_a_mistake_is_reported_at_its_own_line(tmp_path, mistake, said):
+    with pytest.raises(InputError, match=r"mine\.py, line 4: ") as raised:
+        run(tmp_path, f"await rig.fixate()\n{mistake}\nawait rig.fixate()")
+    assert said in str(raised.value)
+    assert "\n" not in str(raised.value)
+
+
+def test_settings_are_typed(tmp_path):
+    body = "return {'sum': rig.settings.hold_ms + sum(rig.settings.sizes)}"
+    assert run(tmp_path, body, "hold_ms=2.5", "sizes=[3,4]")[0]["sum"] == "9.5"
+
+
+@pytest.mark.parametrize(
+    ("assignment", "said"),
+    [("hold=1", "Did you mean hold_ms"), ("hold_ms=soon", "hold_ms.*number"), ("x", "NAME=VALUE")],
+)
+def test_a_wrong_setting_is_refused_before_the_folder_is_made(tmp_path, assignment, said):
+    with pytest.raises(InputError, match=said):
+        run(tmp_path, "pass", assignment)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_timed_out_trial_goes_to_the_back_of_the_queue_and_leaves_no_trace_in_the_state(tmp_path):
+    body = """\
+rig.state.trials += 1
+await rig.fixate(timeout_ms=1 if plan == "a" and rig.state.trials == 1 else 5000)
+return {"plan": plan, "count": rig.state.trials}"""
+    rows = run(tmp_path, body)
+    assert [(row["plan"], row["count"]) for row in rows] == [("b", "1"), ("c", "2"), ("a", "3")]
+    assert "No fixation" in read(tmp_path / "out" / "attempts.csv")[0]["reason"]
+
+
+def test_more_trials_than_the_design_has_repeat_its_blocks(tmp_path):
+    assert [row["plan"] for row in run(tmp_path, "return {'plan': plan}", trials=5)] == [*"abcab"]
+
+
+@pytest.mark.parametrize("pace", [["--fast"], ["--display", "virtual"]])
+def test_a_labs_own_modules_and_prints_do_not_get_in_the_way(tmp_path, pace):
+    (tmp_path / "protocol.py").write_text("raise SystemExit('shadowed')")
+    (tmp_path / "helpers.py").write_text("ANSWER = 42")
+    write(tmp_path, "import helpers\nprint('chatter')\nreturn {'answer': helpers.ANSWER}")
+    options = "--participant", "p", "--out", "out", "--gaze", "sim", "--json", *pace
+    done = gazeserver("run", "mine.py", *options, cwd=tmp_path)
+    assert (done.returncode, done.stdout.count("\n"), "chatter" in done.stderr) == (0, 1, True)
+    assert read(tmp_path / "out" / "trials.csv")[0]["answer"] == "42"
+
+
+def test_a_real_participant_needs_a_filled_in_rig_file(tmp_path):
+    command = "run", "kaanders-exp1", "--participant", "p", "--out", "out"
+    missing = gazeserver(*command, cwd=tmp_path)
+    assert (missing.returncode, "gazeserver init" in missing.stderr) == (2, True)
+    assert gazeserver("init", cwd=tmp_path).returncode == 0
+    blank = gazeserver(*command, cwd=tmp_path)
+    assert (blank.returncode, "width_px" in blank.stderr) == (2, True)
+    assert gazeserver("init", cwd=tmp_path).returncode == 2

@@ -1,5 +1,6 @@
 """Reads the tables that Kaanders et al. published (github.com/BDMLab/Kaanders_et_al_2021)."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -107,7 +108,10 @@ def read_authors_table(path: Path) -> list[Part] | None:
     table = read_table(path, layout.keys.intersection(keys))
     if not table.rows:
         raise InputError(f"{path} has a header but no trials.")
-    participants = table.text(column_key(layout.participant))
+    # Where a column of numbers has a gap, data frames write 7 as 7.0.
+    participants = [
+        re.sub(r"^(\d+)[.,]0+$", r"\1", cell) for cell in table.text(column_key(layout.participant))
+    ]
     if "" in participants:
         line = table.lines[participants.index("")]
         raise InputError(f"{path}, line {line}: {layout.participant} is empty.")

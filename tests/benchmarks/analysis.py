@@ -12,9 +12,9 @@ import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT.parent / "shared/paper/data"
-sys.path[0] = str(ROOT)
+sys.path.insert(0, str(ROOT))
 
-from tests.analysis.published_glam import glam_checks  # noqa: E402
+from tests.analysis.published_glam import glam_checks
 
 
 def timed(out, *options):

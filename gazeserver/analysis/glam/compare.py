@@ -140,7 +140,8 @@ def _fit_session(
     fitted, held_out = _choices(rows[::2]), rows[1::2]
     best, plain = (maximise(fitted, gaze_bias=bias) for bias in (True, False))
     parameters, converged = best.parameters, best.converged and plain.converged
-    details = {"gamma_ml": parameters.gamma, "aic": best.aic, "aic_no_bias": plain.aic}
+    details = {f"{name}_ml": value for name, value in parameters._asdict().items()}
+    details |= {"aic": best.aic, "aic_no_bias": plain.aic}
 
     details["gamma_thirds"] = np.nan
     if keys["condition"] == "free":

@@ -1,0 +1,133 @@
+"""Power by simulation: whole studies through the real paradigms, and how often each effect shows.
+
+Participants are simulated through joblib, so its configuration decides where they run.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.stats import binomtest
+
+from gazeserver.analysis.economic import EconomicModel
+from gazeserver.analysis.effects import directions, find_effects
+from gazeserver.analysis.findings import Progress, no_progress
+from gazeserver.analysis.inputs import assemble
+from gazeserver.analysis.sessions import SOURCES, session_part
+from gazeserver.analysis.sources import Part
+from gazeserver.app.displays import DisplayOptions
+from gazeserver.app.running import Request, Run
+from gazeserver.app.tally import Tally
+from gazeserver.session.sheet import cell
+from protocol.errors import SessionError
+from protocol.tables import Table
+from replay.participant.policy import ConfirmationBias, Policy
+
+PARADIGMS = {
+    1: {"free": "kaanders-exp1"},
+    2: {"free": "kaanders-exp2-free", "fixed": "kaanders-exp2-fixed"},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PowerPlan:
+    experiment: int = 2
+    participants: tuple[int, ...] = (18,)  # Each size is the first so many of every study.
+    studies: int = 20
+    trials: int | None = None  # For each session; None for the paradigm's own course.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    policy: str = "confirmation"
+    # The policy's strength, or the economic model's theta, is normal across participants.
+    bias: float = 0.16
+    bias_sd: float = 0.2
+    alpha: float = 0.05
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Power:
+    participants: int
+    effect: str
+    found: int  # Studies with p below alpha, in the paper's direction.
+    opposite: int
+    untested: int  # Too little data, or a fit that failed. These count as not found.
+    power: float
+    interval: tuple[float, float]  # Wilson's, at 95%.
+
+
+def simulate_power(
+    plan: PowerPlan, jobs: int = -1, progress: Progress = no_progress
+) -> list[Power]:
+    next(_runs(plan, 0, 0))  # A wrong setting comes out before any worker starts.
+    sizes = sorted(set(plan.participants))
+    total = plan.studies * sizes[-1]
+    people = Parallel(jobs, return_as="generator")(
+        delayed(_simulate_participant)(plan, *divmod(index, sizes[-1])) for index in range(total)
+    )
+    outcomes: dict[int, list[dict[str, tuple[float, float]]]] = {size: [] for size in sizes}
+    study: list[list[Part]] = []
+    progress("Participants", 0, total)
+    for done, sessions in enumerate(people, 1):
+        study.append(sessions)
+        if len(study) in sizes:
+            parts = [part for sessions in study for part in sessions]
+            outcomes[len(study)].append(find_effects(assemble(parts)))
+        if len(study) == sizes[-1]:
+            study = []
+        progress("Participants", done, total)
+    return [
+        _count(plan, size, effect, direction, [each[effect] for each in found if effect in each])
+        for size, found in outcomes.items()
+        for effect, direction in directions(plan.experiment).items()
+    ]
+
+
+def _count(
+    plan: PowerPlan, size: int, effect: str, direction: int, tests: list[tuple[float, float]]
+) -> Power:
+    signs = [np.sign(statistic) for statistic, p in tests if p < plan.alpha]
+    found, untested = signs.count(direction), plan.studies - len(tests)
+    low, high = binomtest(found, plan.studies).proportion_ci(method="wilson")
+    interval = float(low), float(high)
+    return Power(size, effect, found, len(signs) - found, untested, found / plan.studies, interval)
+
+
+def _runs(plan: PowerPlan, study: int, participant: int) -> Iterator[tuple[str, Run]]:
+    rng = np.random.default_rng([plan.seed, study, participant])
+    policy = _policy(plan.policy, rng.normal(plan.bias, plan.bias_sd))
+    for condition, paradigm in PARADIGMS[plan.experiment].items():
+        request = Request(
+            paradigm=paradigm,
+            participant=str(participant + 1),
+            gaze="sim",
+            settings=plan.settings,
+            trials=plan.trials,
+            seed=int(rng.integers(2**62)),
+            display=DisplayOptions(fast=True),
+            policy=policy,
+        )
+        yield condition, Run(request)
+
+
+def _policy(name: str, bias: float) -> Policy:
+    if name == "economic":
+        return EconomicModel(theta=min(1, max(0, bias))).chosen_share
+    return ConfirmationBias(min(1, max(-1, bias)))
+
+
+def _simulate_participant(plan: PowerPlan, study: int, participant: int) -> list[Part]:
+    parts = []
+    for condition, run in _runs(plan, study, participant):
+        tally = Tally()
+        if reason := run.unrecorded([tally]).reason:
+            raise SessionError(f"A simulated session broke off. {reason}")
+        # As text, so that the rows take the same path as a stored session's.
+        rows = [["" if v is None else str(cell(v)) for v in row.values()] for row in tally.rows]
+        lines = list(range(2, len(rows) + 2))
+        table = Table(Path(run.request.paradigm), ",", list(tally.rows[0]), rows, lines)
+        name = run.request.participant
+        parts.append(session_part(table, plan.experiment, condition, name, SOURCES["sim"]))
+    return parts

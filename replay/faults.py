@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from protocol.clock import MS, NEVER_NS, SECOND
 from protocol.codec import Message
 from protocol.errors import InputError
+from protocol.records import Notice
 from protocol.samples import NO_SAMPLES, Samples, samples_from_bytes
-from protocol.tracker import Adjust, GazeEnded, GazeSource, Record, SamplesLost
+from protocol.tracker import Adjust, GazeSource, Record, SamplesLost
 
 _MINUTE_NS = 60 * SECOND
 _MAX_VALUE = 10_000
@@ -115,7 +116,7 @@ class FaultySource(GazeSource):
         self._drift_px_per_ns *= faults.drift / _MINUTE_NS
         self._burst_ns = round(faults.bursts * MS)
         self._start_ns: int | None = None
-        self._held_to_ns = 0
+        self._is_virtual = False
         self._calibrated_ns = self._next_burst_ns = 0  # Both from the start.
 
     def observe(self, seen: Message, now_ns: int) -> None:
@@ -153,15 +154,10 @@ class FaultySource(GazeSource):
         return self._spoil(samples, self._start_ns)
 
     def _read_ahead(self, start_ns: int) -> Samples:
-        """On virtual time nothing can be held back, so `received_ns` carries the delay."""
+        """On virtual time, where an empty answer would mean that no sample is to come."""
+        self._is_virtual = True
         while len(samples := self._source.read(NEVER_NS)):
             if len(samples := self._spoil(samples, start_ns)):
-                grain_ns = self._burst_ns or 1
-                due_ns = -((start_ns - samples["time_ns"]) // grain_ns) * grain_ns
-                if (stalled := self._stalls.covers(due_ns)) is not None:
-                    due_ns[stalled] = [*map(self._stalls.next_clear_ns, due_ns[stalled].tolist())]
-                samples["received_ns"] = start_ns + due_ns
-                self._held_to_ns = int(samples["received_ns"][-1])
                 break
         return samples
 
@@ -187,12 +183,9 @@ class FaultySource(GazeSource):
         return samples
 
     def take_events(self) -> Sequence[Message]:
-        events = [*super().take_events(), *self._source.take_events()]
-        # The end must not overtake samples that are still held up.
-        return [
-            GazeEnded(max(each.time_ns, self._held_to_ns)) if type(each) is GazeEnded else each
-            for each in events
-        ]
+        return [*super().take_events(), *self._source.take_events()]
 
     def close(self) -> None:
         self._source.close()
+        if self._is_virtual and (self._burst_ns or self._faults.stalls.per_minute):
+            self._events.append(Notice("Stalls and bursts need real time, so they were left out."))

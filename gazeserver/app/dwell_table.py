@@ -6,7 +6,6 @@ Each trial is a replay of its own on virtual time, so the figures are those of t
 import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,9 +13,7 @@ from typing import TextIO
 
 from joblib import Parallel, cpu_count, delayed
 
-from gazeserver.app.job import Surroundings
-from gazeserver.app.replaying import Replay
-from gazeserver.app.tally import Tally
+from gazeserver.app.replaying import Replay, ReplayTally
 from gazeserver.app.virtual_time import run_on_virtual_time
 from gazeserver.session.sheet import cell
 from protocol.clock import MS
@@ -25,7 +22,6 @@ from protocol.limits import MAX_SIDE_PX
 from protocol.records import Value
 from replay.aoi_files import read_aois
 from replay.faults import parse_faults
-from replay.feed import Feed
 from replay.flaws import Flaws
 from replay.parts import Flaw, Stride
 from replay.recording import Recording
@@ -53,9 +49,6 @@ class _Trial:
     def items(self, stride: Stride) -> Iterator[Piece]:
         return self.pieces
 
-    def open(self, how: Replay, around: Surroundings) -> Feed:
-        return Feed(self, how.speed, how.skip_gaps)
-
 
 def dwell_of_files(
     paths: Sequence[Path], how: Replay, jobs: int | None, on_done: Callable[[FileDwell], None]
@@ -82,14 +75,14 @@ def _dwell_of_file(path: Path, how: Replay) -> FileDwell:
     try:
         recording, plan = how.prepare(path)
         for trial, pieces in groupby(_pieces(recording, flaws), lambda piece: piece.trial):
-            first, tally = next(pieces), Tally()
+            first, tally = next(pieces), ReplayTally()
             start_ms = int(first.samples["tracker_ns"][0]) / MS
-            opener = partial(_Trial(chain([first], pieces)).open, how)  # noqa: B031
-            run_on_virtual_time(
-                _reseeded(how, trial).job(recording, plan, opener), tally.take, list
-            )
+            played = _Trial(chain([first], pieces))  # noqa: B031
+            job = _reseeded(how, trial).job(recording, plan, played)
+            run_on_virtual_time(job, tally.take, orders=list)
             phase = tally.last_phase
             assert phase
+            result.notes = tally.notes
             for name, dwell in how.ledger(phase).items():
                 place = (str(path), trial, recording.label(first), name)
                 values = (*place, *dwell.values(), start_ms, phase.samples, phase.missing)
@@ -97,7 +90,7 @@ def _dwell_of_file(path: Path, how: Replay) -> FileDwell:
     except GazeError as error:
         reason = str(error)
         return FileDwell(path, error=reason if str(path) in reason else f"{path}: {reason}")
-    result.notes = flaws.notes()
+    result.notes += flaws.notes()
     return result
 
 

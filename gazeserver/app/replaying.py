@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.job import Job
+from gazeserver.app.job import Job, Surroundings
 from gazeserver.app.parent import Reader, run_job
 from gazeserver.app.recordings import open_recording
 from gazeserver.app.reveal import reveal_plan, reveal_until_gaze_ends
-from gazeserver.app.sources import Opener, open_feed, with_faults
+from gazeserver.app.sources import with_faults
 from gazeserver.app.tally import Tally
 from gazeserver.engine.plan import BLINK_GRACE_MS, VISIT_MS, PhasePlan
 from protocol.errors import InputError, SessionError
@@ -19,7 +19,7 @@ from protocol.geometry import Screen
 from protocol.records import Notice, Page, PhaseEnded, Value
 from protocol.tracker import TrackerEvent
 from replay.aoi_files import read_aois
-from replay.feed import FEED_CLOSED
+from replay.feed import FEED_CLOSED, Feed, Playable
 from replay.options import ReadOptions
 from replay.recording import Recording
 
@@ -47,16 +47,19 @@ class Replay:
         grace_ms, visit_ms = self.blink_grace_ms / self.speed, self.visit_ms / self.speed
         return recording, reveal_plan(aois, grace_ms, visit_ms)
 
-    def job(self, recording: Recording, plan: PhasePlan, opener: Opener) -> Job:
+    def job(self, recording: Recording, plan: PhasePlan, played: Playable) -> Job:
         assert recording.screen_px
         return Job(
             program=partial(reveal_until_gaze_ends, plan),
-            open_source=with_faults(opener, self.faults),
+            open_source=with_faults(partial(self._open_feed, played), self.faults),
             has_gaze=True,
             setup=self.display.setup(*recording.screen_px),
             screen=Screen.nominal(*recording.screen_px),
             fast=self.display.fast,
         )
+
+    def _open_feed(self, played: Playable, around: Surroundings) -> Feed:
+        return Feed(played, self.speed, self.skip_gaps)
 
     def recorded_ms(self, replayed_ms: float | None) -> float | None:
         return None if replayed_ms is None else round(replayed_ms * self.speed, 3)
@@ -74,14 +77,16 @@ class Replay:
         }
 
 
-class _FeedReport:
-    """What the feed says as it closes."""
+class ReplayTally(Tally):
+    """Adds what the feed says as it closes."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.samples_due = 0
         self.notes: list[str] = []
 
     def take(self, page: Page) -> None:
+        super().take(page)
         for entry in page.entries:
             match entry.content:
                 case Notice(text):
@@ -91,15 +96,15 @@ class _FeedReport:
 
 
 def replay(path: Path, how: Replay, readers: Sequence[Reader] = ()) -> dict[str, Any]:
-    opener = partial(open_feed, path, how.options, speed=how.speed, skip_gaps=how.skip_gaps)
-    tally, feed = Tally(), _FeedReport()
-    if reason := run_job(how.job(*how.prepare(path), opener), [tally, feed, *readers]).reason:
+    recording, plan = how.prepare(path)
+    tally = ReplayTally()
+    if reason := run_job(how.job(recording, plan, recording), [tally, *readers]).reason:
         raise SessionError(reason)
     assert tally.last_phase
     return tally.summary() | {
         # From the feed's parser to the ledger, whatever lost them on the way.
-        "dropped": feed.samples_due - tally.last_phase.samples,
+        "dropped": tally.samples_due - tally.last_phase.samples,
         "no_gaze_ms": how.recorded_ms(tally.last_phase.no_gaze_ms),
         "aois": how.ledger(tally.last_phase),
-        "notes": feed.notes,
+        "notes": tally.notes,
     }

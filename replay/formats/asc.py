@@ -19,10 +19,13 @@ NO_SAMPLES_HINT = "Convert the EDF again without edf2asc's -e or -ns (events onl
 
 _SIGNS = re.compile(
     rb"^(\*\* (CONVERTED FROM|TYPE: EDF)|(MSG|START|INPUT)[ \t]+\d|SAMPLES\s+(GAZE|HREF|PUPIL)"
-    rb"|[SE](FIX|SACC) [LR] |\d+([.,]\d)?(\t +[-\d.,]+| *\t *[-\d.,]+){3,}\s+[.A-Z]{3,5}\s)",
+    rb"|[SE](FIX|SACC) [LR] )",
     re.MULTILINE,
 )
-_BARE_ROW = re.compile(rb"\d+([.,]\d)?\t +[-\d.,]+\t +[-\d.,]+\t *[\d.,]+\s")
+# Without a header: a first row that ends in a status, or that is padded as edf2asc pads it.
+_BARE_ROW = re.compile(
+    rb"\s*\d+([.,]\d)?(([ \t]+[-\d.,]+){3,20}[ \t]+[.ICR]{3,5}|(\t +[-\d.,]+){2}\t *[\d.,]+)\s"
+)
 _NOT_PIXELS = {"HREF": "head-referenced units (HREF)", "PUPIL": "raw camera units (PUPIL)"}
 _EVENTS = {"EFIX": ("fixation", 3), "ESACC": ("saccade", 4), "EBLINK": ("blink", 0)}
 _SKIPPED = {"SFIX", "SSACC", "SBLINK", "EVENTS", "PUPIL", "VPRESCALER", "**"}
@@ -160,18 +163,12 @@ class _Parser:
             for run in held:
                 self._report_dropped(run[2])
             return
-        line, (leading, status) = int(held[0][2][0]), divmod(shape, 100)
-        both = status == 5 or (status != 3 and leading >= 7)
-        if status in (3, 5) and self._eyes and both != (self._eyes == "LR"):
-            raise InputError(
-                f"{self._path}, line {line}: the rows do not hold the eyes that line "
-                f"{self._start_line} names. Convert the EDF again."
-            )
         if not self._eyes:
-            self._eyes = "LR" if both and leading >= 7 else ""
+            leading, status = divmod(shape, 100)
+            self._eyes = "LR" if leading >= 7 and status != 3 else ""
             eyes = "two eyes" if self._eyes else "one eye"
             text = f"A block has no header; {eyes} and the rate were inferred from its rows"
-            self._parts.append(Flaw(text, line))
+            self._parts.append(Flaw(text, int(held[0][2][0])))
         self.shape = shape
         self._parts.append(self._messages.layout(self._eyes, self._rate_hz, self._prescaler))
         for run in held:

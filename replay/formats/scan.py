@@ -4,6 +4,8 @@ They share one file because numba's cache does not notice a change to a callee i
 Every chunk ends in a line feed, which stops each inner loop.
 """
 
+from typing import Any, TypeVar, cast
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -17,33 +19,48 @@ _POWERS = 10.0 ** np.arange(309)
 _LOWER_CASE = 0x20
 _NAN = int.from_bytes(b"nan", "big")
 
+_F = TypeVar("_F")
 
-@njit(cache=True, inline="always")
+
+def _helper(function: _F) -> _F:
+    """Without reference counts and checks for division by zero, a row takes under half as long."""
+    options: Any = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
+    return cast(_F, njit(cache=True, **options)(function))
+
+
+@_helper
+def _byte(text: Bytes, at: int) -> int:
+    """An unsigned index spares the test for a negative one."""
+    byte: int = text[np.uintp(at)]
+    return byte
+
+
+@_helper
 def _number(text: Bytes, at: int, decimal: int, other_decimal: int) -> tuple[float, int]:
     """The number that starts at `at`, and where it ends: at `at` if there is none."""
     start, sign = at, 1.0
-    if text[at] == _MINUS or text[at] == _PLUS:
-        sign = -1.0 if text[at] == _MINUS else 1.0
+    if _byte(text, at) == _MINUS or _byte(text, at) == _PLUS:
+        sign = -1.0 if _byte(text, at) == _MINUS else 1.0
         at += 1
     value, digits, exponent = 0.0, 0, 0
-    while _ZERO <= text[at] <= _NINE:
-        value = value * 10 + (text[at] - _ZERO)
+    while _ZERO <= _byte(text, at) <= _NINE:
+        value = value * 10 + (_byte(text, at) - _ZERO)
         digits += 1
         at += 1
-    if text[at] == decimal or text[at] == other_decimal:
+    if _byte(text, at) == decimal or _byte(text, at) == other_decimal:
         at += 1
-        while _ZERO <= text[at] <= _NINE:
-            value = value * 10 + (text[at] - _ZERO)
+        while _ZERO <= _byte(text, at) <= _NINE:
+            value = value * 10 + (_byte(text, at) - _ZERO)
             digits += 1
             exponent -= 1
             at += 1
     if digits == 0:
         return np.nan, start
-    if text[at] | _LOWER_CASE == _E:
-        end = at + 2 if text[at + 1] == _MINUS or text[at + 1] == _PLUS else at + 1
-        direction, power = -1 if text[at + 1] == _MINUS else 1, 0
-        while _ZERO <= text[end] <= _NINE and power < 1000:
-            power = power * 10 + (text[end] - _ZERO)
+    if _byte(text, at) | _LOWER_CASE == _E:
+        end = at + 2 if _byte(text, at + 1) == _MINUS or _byte(text, at + 1) == _PLUS else at + 1
+        direction, power = -1 if _byte(text, at + 1) == _MINUS else 1, 0
+        while _ZERO <= _byte(text, end) <= _NINE and power < 1000:
+            power = power * 10 + (_byte(text, end) - _ZERO)
             end += 1
             at = end
         exponent += direction * power
@@ -51,7 +68,7 @@ def _number(text: Bytes, at: int, decimal: int, other_decimal: int) -> tuple[flo
     return sign * (value / scale if exponent < 0 else value * scale), at
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, int]:
     """Split an ASC chunk into sample rows and other lines.
 
@@ -67,9 +84,9 @@ def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, in
     shapes, lines = np.empty(capacity, np.int64), np.empty(capacity, np.int64)
     at = rows = other = 0
     for line in range(first_line, first_line + capacity):
-        if not _ZERO <= text[at] <= _NINE:
+        if not _ZERO <= _byte(text, at) <= _NINE:
             others[other, 0], others[other, 2], others[other, 3] = at, line, rows
-            while text[at] != _LF:
+            while _byte(text, at) != _LF:
                 at += 1
             others[other, 1] = at
             other += 1
@@ -77,15 +94,15 @@ def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, in
             continue
         leading = trailing = status = 0
         readable = True
-        while text[at] != _LF:
+        while _byte(text, at) != _LF:
             # edf2asc writes decimal commas under some locales.
             value, end = _number(text, at, _DOT, _COMMA)
-            is_value = end > at and text[end] <= _SPACE
+            is_value = end > at and _byte(text, end) <= _SPACE
             if not is_value:
                 value, end, word, has_digit = np.nan, at, 0, False
-                while text[end] > _SPACE:
-                    word = word << 8 | text[end] | _LOWER_CASE
-                    has_digit |= _ZERO <= text[end] <= _NINE
+                while _byte(text, end) > _SPACE:
+                    word = word << 8 | _byte(text, end) | _LOWER_CASE
+                    has_digit |= _ZERO <= _byte(text, end) <= _NINE
                     end += 1
                 is_value = word in (_DOT, _NAN)
                 readable &= not has_digit or trailing > 0
@@ -97,8 +114,10 @@ def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, in
                 status = status or min(end - at, 98)
                 trailing += 1
             at = end
-            while text[at] <= _SPACE and text[at] != _LF:
-                readable &= text[at] == _SPACE or text[at] == _TAB or text[at] == _CR
+            while _byte(text, at) <= _SPACE and _byte(text, at) != _LF:
+                readable &= (
+                    _byte(text, at) == _SPACE or _byte(text, at) == _TAB or _byte(text, at) == _CR
+                )
                 at += 1
         for column in range(leading, 7):
             values[rows, column] = np.nan
@@ -109,36 +128,38 @@ def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, in
     return values[:rows], shapes[:rows], lines[:rows], others[:other], first_line + capacity
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def word_code(text: Bytes, start: int, end: int) -> float:
     """A hash that ignores letter case and that a float holds exactly."""
     code = 0
     for at in range(start, end):
-        code = (code * 1_000_003 + (text[at] | _LOWER_CASE)) & (2**52 - 1)
+        code = (code * 1_000_003 + (_byte(text, at) | _LOWER_CASE)) & (2**52 - 1)
     return float(code)
 
 
-@njit(cache=True, inline="always")
+@_helper
 def _cell(text: Bytes, at: int, separator: int) -> tuple[int, int, int]:
     """Where a cell's content starts and ends, and where its separator or the line feed stands."""
     blanks_separate = separator == _SPACE
-    while text[at] == _SPACE or (text[at] == _TAB and separator != _TAB):
+    while _byte(text, at) == _SPACE or (_byte(text, at) == _TAB and separator != _TAB):
         at += 1
-    start, quoted, inside = at, text[at] == _QUOTE, False
-    while text[at] != _LF:
-        inside ^= quoted and text[at] == _QUOTE
-        if not inside and (text[at] == separator or (blanks_separate and text[at] == _TAB)):
+    start, quoted, inside = at, _byte(text, at) == _QUOTE, False
+    while _byte(text, at) != _LF:
+        inside ^= quoted and _byte(text, at) == _QUOTE
+        if not inside and (
+            _byte(text, at) == separator or (blanks_separate and _byte(text, at) == _TAB)
+        ):
             break
         at += 1
     end = at
-    while end > start and text[end - 1] <= _SPACE:
+    while end > start and _byte(text, end - 1) <= _SPACE:
         end -= 1
-    if quoted and end - start > 1 and text[end - 1] == _QUOTE:
+    if quoted and end - start > 1 and _byte(text, end - 1) == _QUOTE:
         return start + 1, end - 1, at
     return start, end, at
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def scan_table(
     text: Bytes,
     first_line: int,
@@ -179,7 +200,7 @@ def scan_table(
                             value, unknown = words[word, 1], False
                     shapes[rows, 5] |= unknown
                 values[rows, slot] = value
-            if text[at] == _LF:
+            if _byte(text, at) == _LF:
                 break
             at += 1
         shapes[rows, 2], shapes[rows, 4] = at, filled

@@ -28,14 +28,18 @@ PEERS = {
     "print(len(pymovements.gaze.from_asc(sys.argv[1]).samples))",
 }
 FIRST_SAMPLE = """
-import pathlib, sys
-from protocol.tracker import Record
-from replay.feed import Feed
-from replay.recording import open_recording
-feed = Feed(open_recording(pathlib.Path(sys.argv[1])))
-feed.observe(Record(on=True), 0)
-print(len(feed.read(0)))
+import pathlib, sys, time
+from gazeserver.app.displays import DisplayOptions
+from gazeserver.app.replaying import Replay, replay
+class Stopper:
+    def take(self, page):
+        if page.samples and not hasattr(self, "done"):
+            self.done = print(time.time())
+            sys.exit()
+file, aois = map(pathlib.Path, sys.argv[1:])
+replay(file, Replay(aoi_path=aois, display=DisplayOptions("virtual")), [Stopper()])
 """
+AOIS = Path(__file__).parents[2] / "examples/two-patches.csv"
 PREAMBLE = """** CONVERTED FROM made-up.edf using edfapi 4.2.1 on Fri Jan  1 10:00:00 2021
 ** DATE: Fri Jan  1 09:00:00 2021
 ** TYPE: EDF_FILE BINARY EVENT SAMPLE TAGGED
@@ -100,6 +104,11 @@ def inspect(path, samples):
     return seconds, peak_mb
 
 
+def start_up_s(path):
+    start = time.time()
+    return float(measure(sys.executable, "-c", FIRST_SAMPLE, path, AOIS)[2]) - start
+
+
 def feed_costs_us(path):
     """Each call's least time in three plays, which leaves out what other processes cause."""
     plays = []
@@ -146,10 +155,9 @@ def main(folder):
     seconds, peak_mb = inspect(path, 3_600_000 * hours)
     text = f"{seconds:.2f} s, {peak_mb:.0f} MB: {seconds / hour_s:.1f} times (at most {hours})"
     report(f"inspect, {hours} hours: {text}", seconds <= hours * hour_s and peak_mb <= 400)
-    seconds = min(measure(sys.executable, "-c", FIRST_SAMPLE, path)[0] for _ in range(2))
-    report(
-        f"first sample of {hours} hours, whole process: {seconds:.2f} s (at most 2)", seconds <= 2
-    )
+    seconds = sorted(start_up_s(path) for _ in range(3))[1]
+    text = f"to its first sample: {seconds:.2f} s (at most 2)"
+    report(f"live replay of {hours} hours, {text}", seconds <= 2)
 
     write_recording(path, 3)
     read_us, idle_us = feed_costs_us(path)

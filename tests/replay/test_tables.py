@@ -63,6 +63,7 @@ def test_the_way_of_saving_makes_no_difference(tmp_path, saving):
         ("time [µs];L POR X [px];L POR Y [px]", "{t}000;{x};{y}", {}),
         ("time_ms,x,y", '"{t:,}",{x},{y}', {}),
         ("", "{t} {x} {y} 1", {}),
+        ("trial\ttime\tx\ty\tevent", "1\t{t}\t{x}\t{y}\tFIX", {}),
         ("a,b,c", "{y},{x},{t}", {"columns": {"time": "C", "x": "b", "y": 1}}),
         ("", "9,{t},{x},{y}", {"columns": {"time": 2, "x": 3, "y": 4}}),
     ],

@@ -35,7 +35,9 @@ class Step(Message):
 class Awaited(Message):
     """The response that a scene waits for, never the right answer."""
 
-    kind: Literal["nothing", "key", "fixate", "choose", "rate", "sample", "read"] = "nothing"
+    kind: Literal[
+        "nothing", "key", "fixate", "choose", "rate", "sample", "read", "look", "look_away"
+    ] = "nothing"
     targets: tuple[Shape, ...] = ()
     keys: tuple[str, ...] = ()
     # The keys answer: one for each target or, to rate, down, up and confirm. Else gaze answers,
@@ -72,6 +74,7 @@ class Show(Message):
     seq: int
     visible: tuple[int, ...]
     offsets_px: tuple[tuple[float, float, float], ...] = ()  # Layer, then its shift in x and y.
+    cause_ns: int = 0  # The time of the sample or key behind it.
 
 
 @message

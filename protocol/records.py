@@ -1,7 +1,9 @@
 """What the engine puts on record, and what the experimenter asks of it."""
 
+from bisect import bisect_right
 from typing import Literal
 
+from protocol.clock import MS
 from protocol.codec import Message, message
 from protocol.display import Ready
 from protocol.geometry import Point, Screen
@@ -94,6 +96,23 @@ class StepTiming(Message):
 
 
 @message
+class Fired(Message):
+    """A trigger that fired, and the saccade that it fired in, if any."""
+
+    name: str
+    sample_ms: float
+    seq: int  # Of its `Show`, and so of its `Sent` and `Change`s; 0 if it changed nothing.
+    flip_ms: float | None
+    saccade_start_ms: float | None
+    saccade_end_ms: float | None
+    from_deg: Point | None
+    to_deg: Point | None
+    in_flight: bool | None  # Shown before that saccade ended. None if not shown, or not known.
+    blink: bool  # Gaze was lost close by, so a lid may have fired it.
+    fell_back: bool  # The saccade crossed the line, but came to rest before it.
+
+
+@message
 class PhaseEnded(Message):
     """A phase's ledger. Times in ms run from its first flip."""
 
@@ -110,6 +129,14 @@ class PhaseEnded(Message):
     missing: int
     no_gaze_ms: float | None
     missed_frames: int
+    fired: tuple[Fired, ...] = ()
+
+    def saccade_at(self, time_ns: int) -> Saccade | None:
+        """The saccade that was under way then."""
+        time_ms = (time_ns - self.start_ns) / MS
+        begun = bisect_right(self.saccades, time_ms, key=lambda saccade: saccade.start_ms)
+        last = self.saccades[begun - 1] if begun else None
+        return last if last and time_ms <= last.end_ms else None
 
 
 @message

@@ -1,7 +1,9 @@
 """The ledger of one phase, from its samples and its flips."""
 
 from collections import Counter
+from dataclasses import replace
 
+from gazeserver.engine.firings import Firings
 from gazeserver.engine.plan import PhasePlan
 from gazeserver.kernels.dwell import DwellCounter
 from protocol.clock import MS, ns_from_ms
@@ -15,11 +17,21 @@ _COUNT_AT_BYTES = 256 * SAMPLE.itemsize
 class Account:
     """Samples wait here until a later flip has told what was on screen at their time."""
 
-    def __init__(self, plan: PhasePlan, rig: Started, first: Flip, waiting: bytearray) -> None:
+    def __init__(
+        self,
+        plan: PhasePlan,
+        rig: Started,
+        first: Flip,
+        waiting: bytearray,
+        firings: Firings | None,
+    ) -> None:
+        self._firings = firings
         self._plan, self._rig, self._first, self._waiting = plan, rig, first, waiting
         grace_ns, visit_ns = ns_from_ms(plan.blink_grace_ms), ns_from_ms(plan.visit_ms)
         self._counter = DwellCounter(plan.aois, rig.screen, first.flip_ns, grace_ns, visit_ns)
-        self._aoi_of_layer = {layer: aoi for aoi, layer in enumerate(plan.aoi_layers)}
+        self._aois_of_layer: dict[int, list[int]] = {}  # A text has one for each word.
+        for aoi, layer in enumerate(plan.aoi_layers):
+            self._aois_of_layer.setdefault(layer, []).append(aoi)
         self._toggles: list[tuple[int, int, bool]] = []
         self._shown_since_ns: dict[int, int] = {}
         self._shown_ns = [0] * len(plan.aois)
@@ -29,8 +41,8 @@ class Account:
 
     def on_flip(self, flip: Flip) -> None:
         self._missed += flip.missed
-        known = self._aoi_of_layer
-        shown = set() if flip.closed else {known[i] for i in flip.visible if i in known}
+        drawn = () if flip.closed else flip.visible
+        shown = {aoi for layer in drawn for aoi in self._aois_of_layer.get(layer, ())}
         for aoi in sorted(shown.symmetric_difference(self._shown_since_ns)):
             self._toggles.append((flip.flip_ns, aoi, aoi in shown))
             if aoi in shown:
@@ -51,6 +63,15 @@ class Account:
         del self._waiting[: counted * SAMPLE.itemsize]
         if not self._plan.itemised:
             self._counter.saccades.clear()
+
+    def so_far(self, until_ns: int) -> tuple[Dwell, ...]:
+        """Each AOI's dwell in mid-phase."""
+        self._count(until_ns)
+        dwell = list(self._dwell(Counter(aoi for _, _, aoi in self._counter.visits())))
+        for aoi, since_ns in self._shown_since_ns.items():
+            shown_ms = dwell[aoi].shown_ms + (until_ns - since_ns) / MS
+            dwell[aoi] = replace(dwell[aoi], shown_ms=shown_ms)
+        return tuple(dwell)
 
     def close(self, end_ns: int) -> PhaseEnded:
         self._count(end_ns)
@@ -78,6 +99,7 @@ class Account:
             int(totals["missing"]),
             min(no_gaze_ns, end_ns - start_ns) / MS if self._rig.has_gaze else None,
             self._missed,
+            self._firings.close(start_ns, end_ns, self._rig.screen) if self._firings else (),
         )
 
     def _dwell(self, visits: Counter[int]) -> tuple[Dwell, ...]:

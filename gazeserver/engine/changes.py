@@ -41,7 +41,7 @@ class Changes:
             was_drawn, is_drawn = each.layer in before.visible, each.layer in flip.visible
             if (
                 each is last[each.layer]
-                and not flip.closed
+                and (each.visible or not flip.closed)
                 and was_drawn != is_drawn == each.visible
             ):
                 late = flip.flip_ns - self._period_ns > each.sample_ns + flip.margin_ns

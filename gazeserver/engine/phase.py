@@ -1,10 +1,12 @@
 """One running phase: turns rules into what is shown, and flips into a ledger."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 
 from gazeserver.engine.account import Account
 from gazeserver.engine.changes import Cause, Changes
+from gazeserver.engine.firings import Firings, hidden_at_first
 from gazeserver.engine.plan import PhasePlan, Triggered
 from gazeserver.kernels.rules import Watch
 from protocol.clock import ns_from_ms
@@ -26,6 +28,11 @@ class Phase:
         self.plan, self._rig, self._emit, self._seqs = plan, rig, emit, seqs
         self.scene = plan.scene(number, rig.display.frame_hz)
         self.watch = Watch(plan.rules, ns_from_ms(plan.blink_grace_ms), rig.screen)
+        self._firings: Firings | None = None
+        if len(self.watch.triggers):
+            visible = set(self.scene.visible) - hidden_at_first(plan.rules)
+            self.scene = replace(self.scene, visible=tuple(sorted(visible)))
+            self._firings = Firings(plan.rules, self.watch.triggers, self.scene)
         self.uncounted = bytearray()
         self.account: Account | None = None
         self.start_ns: int | None = None
@@ -55,12 +62,18 @@ class Phase:
             self.show(visible, cause, time_ns)
         return [Triggered(index, time_ns, self.watch.resting_px(index)) for index in reported]
 
-    def show(self, visible: set[int], cause: Cause, time_ns: int) -> None:
+    def show(self, visible: set[int], cause: Cause, time_ns: int) -> int:
         """Set which ruled layers are drawn, because of what happened at `time_ns`."""
         seq = next(self._seqs)
-        self._emit(Show(self.scene.number, seq, tuple(sorted(visible)), self._offsets_px))
+        self._emit(Show(self.scene.number, seq, tuple(sorted(visible)), self._offsets_px, time_ns))
         self._changes.add(self._visible, visible, cause, time_ns, seq)
         self._visible = visible
+        return seq
+
+    def end_on(self, trigger: Triggered) -> None:
+        """Call before closing on a trigger. Only a `Show` is timed, so it sends one."""
+        assert self._firings
+        self._firings.seqs[trigger.rule] = self.show(self._visible, "gaze", trigger.time_ns)
 
     def place(self, layer: int, offset_px: Point, time_ns: int) -> None:
         """Draw a ruled layer this far from its own position."""
@@ -76,14 +89,15 @@ class Phase:
         if self.account is None:
             self.start_ns = flip.flip_ns
             self.watch.start(flip.flip_ns)
-            self.account = Account(self.plan, self._rig, flip, self.uncounted)
+            self.account = Account(self.plan, self._rig, flip, self.uncounted, self._firings)
         for layer, text, code in self.plan.markers:
             if first if layer < 0 else layer in flip.visible and layer not in self._drawn:
                 self._emit(Marker(text, flip.flip_ns, code))
         self._drawn = flip.visible
         self.account.on_flip(flip)
-        for change in self._changes.settle(flip):
-            self._emit(change)
+        changes = self._changes.settle(flip)
+        for record in *changes, *(self._firings.on_flip(flip, changes) if self._firings else ()):
+            self._emit(record)
         if flip.closed:
             self.end_ns = flip.flip_ns
         return first or flip.closed

@@ -51,7 +51,7 @@ def _land(
     regions: Regions, tallies: Any, totals: Any, detector: Any, saccades: Any, sample: Any
 ) -> None:
     from_x, from_y, x, y = detector.start_x_px, detector.start_y_px, sample.x_px, sample.y_px
-    left_ns, landed_ns = detector.start_ns - totals.start_ns, sample.time_ns - totals.start_ns
+    left_ns, landed_ns = detector.start_ns - totals.start_ns, detector.end_ns - totals.start_ns
     found = saccades[totals.saccades]
     found[0], found[1], found[2], found[3] = left_ns, landed_ns, from_x, from_y
     found[4], found[5] = x, y

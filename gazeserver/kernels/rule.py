@@ -1,8 +1,9 @@
 """A rule on gaze: declared by a paradigm, evaluated on every sample by the kernel."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from protocol.geometry import Aoi
+from protocol.geometry import Aoi, Point
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,22 @@ class Rule:
     # this long and this far.
     away_ms: float | None = None
     away_px: float = 0.0
-    hysteresis_px: float = 0.0  # Gaze has left only when it is this far outside.
+    # Gaze has left only when it is this far outside. Until then no other rule comes on.
+    hysteresis_px: float = 0.0
     steady_px: float = 0.0  # The dwell starts anew when gaze strays this far from where it rests.
-    saccade: bool = False  # Only samples within a saccade count as inside.
+
+
+@dataclass(frozen=True, slots=True)
+class Trigger(Rule):
+    """Comes on once, and stays on. Of a rule's terms it uses the layers, `reports` and the dwell.
+
+    Its AOI is where gaze must be after a crossing, or where a saccade must start or end.
+    """
+
+    event: Literal["crossing", "saccade_start", "saccade_end", "entry", "exit"] = "entry"
+    heading: Point = (0.0, 0.0)  # A unit vector. A saccade must keep within 45° of it, if given.
+    line_px: float = 0.0  # How far along the heading lies the line to cross.
+    min_deg: float = 0.0  # How far a saccade must have gone.
+    after_layer: int = -1  # Armed by the flip that first shows this or, for -1, by the first flip.
+    ends: bool = False  # The program closes the phase on it.
+    marker: int = 0

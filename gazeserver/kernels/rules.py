@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from gazeserver.kernels.compiling import entry_point, kernel
 from gazeserver.kernels.regions import Regions, contains, nearby, pack_regions
-from gazeserver.kernels.rule import Rule
-from gazeserver.kernels.saccades import new_detector, track_saccade
+from gazeserver.kernels.rule import Rule, Trigger
+from gazeserver.kernels.saccades import DETECTOR, new_detector
+from gazeserver.kernels.triggers import apply_triggers, pack_triggers
 from protocol.clock import MS, NEVER_NS
 from protocol.geometry import Point, Screen
 from protocol.samples import NO_SAMPLES, Samples
@@ -24,7 +25,7 @@ _LINK_JITTER_NS = 20 * MS
 
 _RULE = np.dtype(
     [(name, "f8") for name in ("dwell_ns", "away_ns", "away_px", "hysteresis_px", "steady_px")]
-    + [(name, "?") for name in ("summed", "sticky", "from_first_flip", "saccade")]
+    + [(name, "?") for name in ("summed", "sticky", "from_first_flip")]
     # The state:
     + [(name, "f8") for name in ("dwelt_ns", "been_away_ns", "rest_x_px", "rest_y_px")]
     + [(name, "?") for name in ("on", "inside", "armed", "tainted", "listed")],
@@ -32,7 +33,8 @@ _RULE = np.dtype(
 )
 _STATE = np.dtype(
     [(name, "i8") for name in ("grace_ns", "start_ns", "lost_from_ns", "give_up_ns")]
-    + [(name, "i8") for name in ("listed", "switched", "finds_saccades")]
+    + [(name, "i8") for name in ("listed", "switched", "has_hysteresis")]
+    + [("detector", DETECTOR)]
 )
 
 
@@ -76,8 +78,26 @@ def _dwell(rule: Any, sample: Any) -> None:
 
 
 @kernel
+def _is_held_elsewhere(
+    regions: Regions, rules: Any, listed: Any, x_px: float, y_px: float, elapsed_ns: int
+) -> bool:
+    """Whether hysteresis alone keeps some rule on. If another came on now, both would show."""
+    for index in listed:
+        rule = rules[index]
+        if (
+            rule.on
+            and rule.hysteresis_px > 0
+            and contains(regions, index, x_px, y_px, elapsed_ns, rule.hysteresis_px)
+            and not contains(regions, index, x_px, y_px, elapsed_ns, 0.0)
+            and not rule.sticky
+        ):
+            return True
+    return False
+
+
+@kernel
 def _apply(
-    regions: Regions, rules: Any, state: Any, listed: Any, switched: Any, flying: bool, sample: Any
+    regions: Regions, rules: Any, state: Any, listed: Any, switched: Any, sample: Any
 ) -> None:
     """One valid sample. Only listed rules cost time: those that gaze is in, or not yet armed."""
     x, y = sample.x_px, sample.y_px
@@ -97,11 +117,16 @@ def _apply(
             if not rule.armed:
                 near = contains(regions, index, x, y, elapsed_ns, rule.away_px)
                 _arm(rule, inside, not near, sample.period_ns)
-            if inside and rule.armed and (flying or not rule.saccade):
+            if inside and rule.armed:
                 _dwell(rule, sample)
             else:
                 _leave(rule)
-            _switch(rules, index, rule.inside and rule.dwelt_ns >= rule.dwell_ns, state, switched)
+            on = rule.inside and rule.dwelt_ns >= rule.dwell_ns
+            if on and not rule.on and state.has_hysteresis:
+                on = contains(regions, index, x, y, elapsed_ns, 0.0) and not _is_held_elsewhere(
+                    regions, rules, listed[: state.listed], x, y, elapsed_ns
+                )
+            _switch(rules, index, on, state, switched)
         rule.listed = rule.inside or not rule.armed
         if rule.listed:
             listed[kept] = index
@@ -127,7 +152,7 @@ def _scan(
     states: Any,
     listed: Any,
     switched: Any,
-    detectors: Any,
+    triggers: Any,
     samples: Any,
     until_ns: int,
 ) -> tuple[int, int, int, int, int]:
@@ -146,15 +171,15 @@ def _scan(
                 return LOST, 0, 0, lost_ns, state.give_up_ns
             return TIME_UP, 0, 0, until_ns, state.give_up_ns
         time_ns = sample.time_ns
-        if state.finds_saccades:
-            track_saccade(detectors[0], sample)
+        if len(triggers):
+            apply_triggers(regions, triggers, state, switched, sample)
         if missing:
             for index in listed[: state.listed]:
                 rules[index].been_away_ns, rules[index].tainted = 0.0, True
             continue
         state.lost_from_ns = time_ns + round(sample.period_ns)
         state.give_up_ns = state.lost_from_ns + max(state.grace_ns, _LINK_JITTER_NS)
-        _apply(regions, rules, state, listed, switched, detectors[0].in_flight != 0, sample)
+        _apply(regions, rules, state, listed, switched, sample)
         if state.switched:
             return SWITCHED, used + 1, state.switched, time_ns, state.give_up_ns
     return NO_EVENT, len(samples), 0, time_ns, state.give_up_ns
@@ -170,17 +195,19 @@ def _workspace(
             unarmed.append(index)
         times = rule.dwell_ms * MS, (rule.away_ms or 0) * MS
         sizes = rule.away_px, rule.hysteresis_px, rule.steady_px
-        flags = rule.summed, rule.sticky, rule.from_first_flip, rule.saccade
-        rows.append((*times, *sizes, *flags, 0, 0, 0, 0, False, False, armed, False, not armed))
-    finds_saccades = any(rule.saccade for rule in rules)
-    state = grace_ns, NEVER_NS, NEVER_NS, NEVER_NS, len(unarmed), 0, finds_saccades
+        flags = rule.summed, rule.sticky, rule.from_first_flip
+        # A trigger passes for listed though it is not on the list, so `_apply` never takes it up.
+        listed = not armed or isinstance(rule, Trigger)
+        rows.append((*times, *sizes, *flags, 0, 0, 0, 0, False, False, armed, False, listed))
+    has_hysteresis = any(rule.hysteresis_px for rule in rules)
+    state = grace_ns, NEVER_NS, NEVER_NS, NEVER_NS, len(unarmed), 0, has_hysteresis
     return (
         pack_regions(tuple(rule.aoi for rule in rules)),
         np.array(rows, _RULE),
-        np.array([state], _STATE),
+        np.array([(*state, new_detector(screen)[0])], _STATE),
         np.array(unarmed + [0] * (len(rules) - len(unarmed)), np.int64),
         np.zeros(len(rules), np.int64),
-        new_detector(screen),
+        pack_triggers(rules),
     )
 
 
@@ -200,7 +227,7 @@ class Watch:
 
     def __init__(self, rules: Sequence[Rule], grace_ns: int, screen: Screen) -> None:
         workspace = _workspace(rules, grace_ns, screen)
-        _, self._rules, self._states, _, switched, _ = workspace
+        _, self._rules, self._states, _, switched, self.triggers = workspace
         self.switched = switched.data
         self._scan = partial(_scan_now, *workspace)
         self.give_up = partial(_give_up_now, *workspace[1:5])

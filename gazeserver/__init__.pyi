@@ -1,10 +1,14 @@
 from .app.recordings import read_recording as read_recording
+from .app.testing import assert_verifies as assert_verifies
+from .app.testing import dry_run as dry_run
 from .paradigm.definition import Block as Block
 from .paradigm.definition import Design as Design
 from .paradigm.definition import Paradigm as Paradigm
 from .paradigm.definition import Settings as Settings
 from .paradigm.definition import State as State
 from .paradigm.dots import DotPatch as DotPatch
+from .paradigm.locked import GazeMask as GazeMask
+from .paradigm.locked import GazeWindow as GazeWindow
 from .paradigm.rating import Scale as Scale
 from .paradigm.results import Ledger as Ledger
 from .paradigm.results import Response as Response
@@ -20,4 +24,12 @@ from .paradigm.stimuli import Polygon as Polygon
 from .paradigm.stimuli import Rectangle as Rectangle
 from .paradigm.stimuli import Stimulus as Stimulus
 from .paradigm.stimuli import Text as Text
+from .paradigm.triggers import Crossing as Crossing
+from .paradigm.triggers import Entry as Entry
+from .paradigm.triggers import Exit as Exit
+from .paradigm.triggers import SaccadeEnd as SaccadeEnd
+from .paradigm.triggers import SaccadeStart as SaccadeStart
+from .paradigm.triggers import Trigger as Trigger
+from .paradigm.words import Word as Word
+from .session.tables import Session as Session
 from .session.tables import load as load

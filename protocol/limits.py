@@ -1,6 +1,7 @@
 """Sizes past which input is refused at once. All lie well above what studies use."""
 
 MAX_AOIS = 10_000
+MAX_TRIGGERS = 1_000
 MAX_POLYGON_CORNERS = 1_000
 MAX_LAYERS = 20_000
 MAX_DOTS = 10_000

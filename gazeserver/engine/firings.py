@@ -28,8 +28,12 @@ class Firings:
         self._table, self._scene = table, scene
         self._triggers = {i: rule for i, rule in enumerate(rules) if isinstance(rule, Trigger)}
         self._unarmed = dict(enumerate(self._triggers.values()))
-        self.seqs: dict[int, int] = {}  # By rule, as are the flips.
+        self._seqs: dict[int, int] = {}  # By rule, as are the flips.
         self._flips_ns: dict[int, int] = {}
+        self._ender = -1
+
+    def end_on(self, rule: int, seq: int) -> None:
+        self._ender, self._seqs[rule] = rule, seq
 
     def on_flip(self, flip: Flip, changes: list[Change]) -> Iterator[Marker]:
         for row, trigger in list(self._unarmed.items()):
@@ -44,8 +48,8 @@ class Firings:
             names = {self._scene.layers[i].name for i in trigger.shows + trigger.hides}
             own = [each for each in changes if each.sample_ns == fired_ns and each.layer in names]
             if own:
-                self.seqs[rule] = own[0].seq
-            ended = flip.closed and trigger.ends and rule in self.seqs
+                self._seqs[rule] = own[0].seq
+            ended = flip.closed and rule == self._ender
             if rule not in self._flips_ns and (ended or any(each.flip_ns for each in own)):
                 self._flips_ns[rule] = flip.flip_ns
                 yield Marker(trigger.aoi.name, flip.flip_ns, trigger.marker)
@@ -75,7 +79,7 @@ class Firings:
         return Fired(
             trigger.aoi.name,
             ms(row["fired_ns"]),
-            self.seqs.get(rule, 0),
+            self._seqs.get(rule, 0),
             None if flip_ns is None else ms(flip_ns),
             ms(row["start_ns"]) if has_saccade else None,
             ms(row["end_ns"]) if landed else None,

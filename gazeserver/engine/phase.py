@@ -73,7 +73,7 @@ class Phase:
     def end_on(self, trigger: Triggered) -> None:
         """Call before closing on a trigger. Only a `Show` is timed, so it sends one."""
         assert self._firings
-        self._firings.seqs[trigger.rule] = self.show(self._visible, "gaze", trigger.time_ns)
+        self._firings.end_on(trigger.rule, self.show(self._visible, "gaze", trigger.time_ns))
 
     def place(self, layer: int, offset_px: Point, time_ns: int) -> None:
         """Draw a ruled layer this far from its own position."""

@@ -39,5 +39,4 @@ class Trigger(Rule):
     line_px: float = 0.0  # How far along the heading lies the line to cross.
     min_deg: float = 0.0  # How far a saccade must have gone.
     after_layer: int = -1  # Armed by the flip that first shows this or, for -1, by the first flip.
-    ends: bool = False  # The program closes the phase on it.
     marker: int = 0

@@ -13,7 +13,7 @@ from gazeserver.paradigm.draft import Draft
 from gazeserver.paradigm.interruptions import Interruption
 from gazeserver.paradigm.mistakes import MissingAwait
 from gazeserver.paradigm.results import Ledger
-from gazeserver.paradigm.stimuli import Stimulus, marks_of
+from gazeserver.paradigm.stimuli import Stimulus, marks_of, rgb
 from protocol.clock import ns_from_ms
 from protocol.display import Key, Prepare
 from protocol.geometry import Ellipse
@@ -111,7 +111,7 @@ class RigBase(Generic[S, T]):
                 raise MissingAwait(method, file, line)
 
     def _draft(self, name: str, also: Stimuli = None) -> Draft:
-        draft = Draft(name, self.screen)
+        draft = Draft(name, self.screen, rgb(self.settings.background))
         for each in listed(self.backdrop):
             draft.draw(each, stays=True)
         for each in listed(also):

@@ -6,16 +6,20 @@ from typing import Any
 
 from gazeserver.engine.plan import PhasePlan, TimedStep
 from gazeserver.kernels.rule import Rule
+from gazeserver.paradigm.locked import GazeMask, GazeWindow, Locked, parts_of, whole
 from gazeserver.paradigm.stimuli import Stimulus, marks_of
+from gazeserver.paradigm.triggers import everywhere
+from gazeserver.paradigm.words import Word
 from protocol.display import Awaited
 from protocol.geometry import Aoi, Point, Screen, Shape, bounds
 from protocol.limits import MAX_AOIS, MAX_LAYERS
-from protocol.marks import Layer
+from protocol.marks import Color, Figure, Layer
 
 
 class Draft:
-    def __init__(self, name: str, screen: Screen) -> None:
+    def __init__(self, name: str, screen: Screen, background: Color) -> None:
         self.name, self.screen = name, screen
+        self._blank = Figure(whole(screen), background)
         self.layers: list[Layer] = []
         self.steps: list[TimedStep] = []
         self.rules: list[Rule] = []
@@ -25,6 +29,7 @@ class Draft:
         self.rows: dict[Stimulus, int] = {}  # Each watched stimulus's row in the ledger.
         self._aois: list[Aoi] = []
         self._layer_of: dict[Stimulus, int] = {}
+        self._layer_of_part: dict[Stimulus, int] = {}
         self._names: dict[Stimulus, str] = {}
         self._name_counts: Counter[str] = Counter()
 
@@ -38,6 +43,14 @@ class Draft:
         if number == MAX_LAYERS:
             raise ValueError(f"A phase can hold {MAX_LAYERS} stimuli. Join some in a Group.")
         marks, velocity = marks_of(drawn, self.screen), self._velocity_px_per_s(drawn)
+        for part in parts_of(drawn):
+            if isinstance(part, Locked):
+                raise ValueError(f"A {type(part).__name__} cannot be part of another stimulus.")
+            self._layer_of_part[part] = number
+        if isinstance(drawn, GazeWindow):
+            marks, how["aperture"] = (self._blank, *marks), drawn.aperture(self.screen)
+        elif isinstance(drawn, GazeMask):
+            how["follows_gaze"] = True
         self.layers.append(Layer(marks, name, velocity_px_per_s=velocity, **how))
         self._layer_of[drawn] = number
         if drawn.marker:
@@ -56,8 +69,27 @@ class Draft:
 
     def add_rule(self, watched: Stimulus, area: Shape | None = None, **terms: Any) -> Aoi:
         """`terms` are as in `Rule`."""
-        aoi, screen = self.watch(watched, area), self.screen
-        box = bounds(aoi.shape)
+        aoi = self._on_screen(self.watch(watched, area))
+        self.rules.append(Rule(aoi, **terms))
+        return aoi
+
+    def place(self, name: str, area: Stimulus | Shape) -> Aoi:
+        """A trigger's AOI. A stimulus gets a row in the ledger too."""
+        aoi = self._on_screen(self.watch(area)) if isinstance(area, Stimulus) else Aoi("", area)
+        return replace(aoi, name=name)
+
+    def layer_of(self, drawn: Stimulus) -> int:
+        if (layer := self._carrier(drawn)) < 0:
+            raise ValueError(f"The phase {self.name!r} never draws {self._name_of(drawn)!r}.")
+        return layer
+
+    def _carrier(self, shown: Stimulus) -> int:
+        """The layer that puts a stimulus on screen, or -1."""
+        shown = shown.source if isinstance(shown, Word) else shown
+        return self._layer_of.get(shown, self._layer_of_part.get(shown, -1))
+
+    def _on_screen(self, aoi: Aoi) -> Aoi:
+        box, screen = bounds(aoi.shape), self.screen
         on_screen = min(
             box.right, box.bottom, screen.width_px - box.left, screen.height_px - box.top
         )
@@ -67,7 +99,6 @@ class Draft:
                 f"The AOI {aoi.name!r} lies off the screen, which spans ±{half_width_deg:.1f}° "
                 f"by ±{half_height_deg:.1f}°. Positions are in degrees from the centre."
             )
-        self.rules.append(Rule(aoi, **terms))
         return aoi
 
     def add_step(self, duration_ms: float, layers: tuple[int, ...] = ()) -> None:
@@ -77,13 +108,19 @@ class Draft:
             self.steps.append(TimedStep(float(duration_ms), layers))
 
     def plan(self, blink_grace_ms: float, visit_ms: float) -> PhasePlan:
+        layers, rules = tuple(self.layers), tuple(self.rules)
+        if policies := {each.when_lost for each in self._layer_of if isinstance(each, Locked)}:
+            # A window or mask left behind by lost gaze would give away what it is there to hide.
+            cover = (len(layers),) if "blank" in policies else ()
+            layers += (Layer((self._blank,), "gaze lost", ruled=True),) * len(cover)
+            rules += (Rule(Aoi("gaze", everywhere(self.screen)), hides=cover),)
         return PhasePlan(
             name=self.name,
-            layers=tuple(self.layers),
+            layers=layers,
             steps=tuple(self.steps),
-            rules=tuple(self.rules),
+            rules=rules,
             aois=tuple(self._aois),
-            aoi_layers=tuple(self._layer_of.get(watched, -1) for watched in self.rows),
+            aoi_layers=tuple(map(self._carrier, self.rows)),
             awaited=self.awaited,
             visible=self.visible,
             markers=tuple(self.markers),
@@ -104,5 +141,5 @@ class Draft:
     def _velocity_px_per_s(self, moving: Stimulus) -> Point:
         """Constant on the screen, and as stated when passing its centre."""
         px_per_deg = self.screen.size_px(1e-3) * 1e3
-        across, up = moving.velocity_deg_per_s
+        across, up = (moving.source if isinstance(moving, Word) else moving).velocity_deg_per_s
         return across * px_per_deg, -up * px_per_deg if up else 0.0

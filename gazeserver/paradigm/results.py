@@ -5,7 +5,8 @@ from itertools import pairwise
 from typing import Generic, TypeVar
 
 from gazeserver.paradigm.stimuli import Stimulus
-from protocol.records import Dwell, Exposure, PhaseEnded, Saccade, StepTiming, Visit
+from gazeserver.paradigm.triggers import Trigger
+from protocol.records import Dwell, Exposure, Fired, PhaseEnded, Saccade, StepTiming, Visit
 
 _T = TypeVar("_T")
 
@@ -22,6 +23,9 @@ class Ledger:
         self.saccades: tuple[Saccade, ...] = record.saccades
         self.exposures: tuple[Exposure, ...] = record.exposures
         self.steps: tuple[StepTiming, ...] = record.steps
+        self.key: str | None = None  # The key that ended a `present`, and when.
+        self.key_ms: float | None = None
+        self._fired = {each.name: each for each in record.fired}
         self._rows: dict[Stimulus | str, Dwell] = {row.name: row for row in record.dwell}
         self._rows.update({watched: record.dwell[row] for watched, row in rows.items()})
 
@@ -30,6 +34,19 @@ class Ledger:
             names = ", ".join(row.name for row in self.dwell) or "nothing"
             raise LookupError(f"That is no AOI of this phase, whose ledger holds: {names}.")
         return self._rows[watched]
+
+    def fired(self, trigger: Trigger) -> Fired | None:
+        """When and how a trigger fired; None if it did not."""
+        return self._fired.get(trigger.label)
+
+    def visits_to(self, watched: Stimulus | str) -> list[Visit]:
+        name = self[watched].name
+        return [visit for visit in self.visits if visit.name == name]
+
+    def onset_ms(self, watched: Stimulus | str) -> float | None:
+        """The flip that first showed an AOI's stimulus; None if none did."""
+        name = self[watched].name
+        return next((each.start_ms for each in self.exposures if each.name == name), None)
 
     @property
     def switches(self) -> int:

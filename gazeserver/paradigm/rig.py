@@ -2,10 +2,10 @@
 
 from gazeserver.paradigm.base import T
 from gazeserver.paradigm.definition import S
+from gazeserver.paradigm.presenting import Presenting
 from gazeserver.paradigm.rating import Rating
 from gazeserver.paradigm.responses import Responses
-from gazeserver.paradigm.viewing import Viewing
 
 
-class Rig(Viewing[S, T], Responses[S, T], Rating[S, T]):
+class Rig(Presenting[S, T], Responses[S, T], Rating[S, T]):
     """`Rig[MySettings, MyState]` tells a type checker what `settings` and `state` are."""

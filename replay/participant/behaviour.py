@@ -1,5 +1,6 @@
 """What the participant does about each kind of awaited response."""
 
+import math
 from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
@@ -7,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from protocol.display import Awaited
-from protocol.geometry import Ellipse, Point, Screen, Shape, bounds
+from protocol.geometry import Ellipse, Point, Rect, Screen, Shape, bounds
 from replay.participant.perception import Perception, within
 from replay.participant.policy import Policy
 
 _VISIT_MS = 850  # The mean stay on one of two patches: about five switches in six seconds.
+_GLANCE_MS = 15  # It notices a change on screen only between acts.
+_REFLEX_ERRORS = 0.15  # The share of antisaccades that first go to the target.
 
 
 class Act(NamedTuple):
@@ -31,6 +34,8 @@ class Behaviour:
     def __init__(self, screen: Screen, random: np.random.Generator, policy: Policy) -> None:
         self._screen, self._random, self._policy = screen, random, policy
         self.perception = Perception(random)
+        self.at_px = screen.point_px(0, 0)
+        self.newest: Rect | None = None  # What appeared last in this scene.
         self._chosen: Shape | None = None
         self._chance_right: float | None = None
 
@@ -49,8 +54,9 @@ class Behaviour:
             case "sample":
                 yield from self._sample(awaited)
             case "read":
-                for target in awaited.targets:
-                    yield Act(self.spot_in(target, 0.3), self._about(220))
+                yield from self._read(awaited)
+            case "look" | "look_away":
+                yield from self._orient(awaited)
         while True:
             yield Act(None, self._about(700 if awaited.keys else 230))
             if awaited.keys:
@@ -83,6 +89,51 @@ class Behaviour:
         for tries in count():
             yield Act(self._clear_of(targets), 150 + think_ms)
             yield from self._hold(at_px, 2000 * 2 ** min(tries, 4))
+
+    def _read(self, awaited: Awaited) -> Acts:
+        """It skips short words, looks twice at long ones, and now and then goes back."""
+        random, words = self._random, [bounds(target) for target in awaited.targets]
+        for before, word in zip([None, *words], words, strict=False):
+            width_deg = self._screen.size_deg(word.width)
+            if before and random.random() > 0.4 * width_deg:
+                continue
+            for _ in range(1 + (random.random() < 0.08 * width_deg)):
+                spot_px = word.center[0] + random.normal(0, word.width / 6), word.center[1]
+                yield Act(spot_px, self._about(220))
+            if before and random.random() < 0.1:
+                yield Act(before.center, self._about(200))
+        while awaited.keys:
+            yield Act(self.at_px, self._about(300))
+            yield Act(None, 80, awaited.keys[-1])
+
+    def _orient(self, awaited: Awaited) -> Acts:
+        """It holds still until something appears, then looks there or to the other side."""
+        random, noticed, idle_ms = self._random, None, 0
+        while not awaited.keys or idle_ms < 1500:
+            if not self.newest or self.newest is noticed:
+                idle_ms += _GLANCE_MS
+                yield Act(self.at_px, _GLANCE_MS)
+                continue
+            noticed, idle_ms = self.newest, 0
+            goal_px = x_px, y_px = noticed.center
+            yield Act(self.at_px, self._about(45))
+            if awaited.kind == "look_away":
+                reflex = random.random() < _REFLEX_ERRORS
+                yield from (
+                    self._saccade_to(goal_px) if reflex else [Act(self.at_px, self._about(90))]
+                )
+                goal_px = self._screen.width_px - x_px, self._screen.height_px - y_px
+            for _ in "primary", "corrective":
+                if self.newest is noticed:
+                    yield from self._saccade_to(goal_px)
+
+    def _saccade_to(self, goal_px: Point) -> Acts:
+        """Saccades fall about a tenth short."""
+        if math.dist(self.at_px, goal_px) > self._screen.size_px(0.7):
+            (from_x, from_y), (x, y), gain = self.at_px, goal_px, self._random.normal(0.92, 0.05)
+            yield Act(
+                (from_x + gain * (x - from_x), from_y + gain * (y - from_y)), self._about(130)
+            )
 
     def _choose(self, awaited: Awaited) -> Acts:
         options = len(awaited.keys if awaited.by_key else awaited.targets)

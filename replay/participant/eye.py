@@ -12,6 +12,7 @@ _NOISE_DEG = 0.015
 _BLINK_EVERY_MS = 5000
 _BLINK_MS = 70, 190
 _LID_MS, _LID_DEG = 12, 2.0  # The lid drags reported gaze down before and after the pupil is lost.
+_PUPIL, _LID_SHRINKS_PER_DEG = 1000, 0.02
 
 
 class Eye:
@@ -45,6 +46,8 @@ class Eye:
         samples["x_px"], samples["y_px"] = path.round(1).T  # As fine as an EyeLink's.
         right = samples["right"]
         right[:, 0], right[:, 1] = samples["x_px"], samples["y_px"]
-        right[:, 2] = np.where(np.isnan(path[:, 0]), np.nan, 1000)
+        right[:, 2] = _PUPIL
+        drop_deg = (path[count:, 1] - target_px[1]) / screen.size_px(1)
+        right[count:, 2] *= 1 - _LID_SHRINKS_PER_DEG * drop_deg
         self.now_ns += len(path) * MS
         return samples

@@ -34,7 +34,6 @@ class Participant(GazeSource):
         self._announced = self._scene = Scene(0)
         self._visible: tuple[int, ...] = ()
         self._patches: dict[int, list[tuple[Rect, int]]] = {}
-        self._newest: Rect | None = None
         self._reacts_ns = self._seen_to_ns = start_ns
 
     def observe(self, seen: Message, now_ns: int) -> None:
@@ -61,6 +60,7 @@ class Participant(GazeSource):
     def _notice(self, flip: Flip) -> None:
         if self._scene is not self._announced:
             self._scene, self._visible = self._announced, ()
+            self._behaviour.newest = None
             self._acts = self._behaviour.respond(self._scene.awaited)
             self._reacts_ns = flip.flip_ns + _REACTION_NS
             self._patches = {
@@ -71,8 +71,8 @@ class Participant(GazeSource):
             self._acts = self._behaviour.respond(Awaited())
         appeared = (self._scene.layers[i] for i in flip.visible if i not in self._visible)
         for layer in appeared:
-            if layer.marks and not (layer.stays or layer.follows_gaze):
-                self._newest = enclosing([extent(mark) for mark in layer.marks])
+            if layer.marks and not (layer.stays or layer.follows_gaze or layer.aperture):
+                self._behaviour.newest = enclosing([extent(mark) for mark in layer.marks])
                 if layer.timed:
                     self._reacts_ns = flip.flip_ns + _REACTION_NS
         self._visible = flip.visible
@@ -90,9 +90,11 @@ class Participant(GazeSource):
         eye = self._eye
         self._take_in(eye.now_ns)
         waiting_ms = (self._reacts_ns - eye.now_ns) / MS
+        behaviour = self._behaviour
+        behaviour.at_px = eye.at_px
         act = Act(eye.at_px, waiting_ms) if waiting_ms >= 1 else next(self._acts)
         target_px = act.at_px or (
-            self._behaviour.spot_in(self._newest) if self._newest and not act.key else eye.at_px
+            behaviour.spot_in(behaviour.newest) if behaviour.newest and not act.key else eye.at_px
         )
         samples = eye.look(target_px, act.for_ms, may_blink=not act.key)
         if act.key:

@@ -1,10 +1,20 @@
 """rig.toml: the facts about a lab's screen and tracker."""
 
 import tomllib
+from collections.abc import Callable
+from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from gazeserver.paradigm.mistakes import describe_invalid
 from protocol.errors import InputError
@@ -46,8 +56,21 @@ _Centimetres = Annotated[float, Field(ge=5, le=1000)]
 _PIXEL_SHAPE_TOLERANCE = 0.03
 
 
+def _in_case(change: Callable[[str], str]) -> BeforeValidator:
+    return BeforeValidator(lambda value: change(value) if isinstance(value, str) else value)
+
+
 class _Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_in_any_case(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        if len(lowered := {name.lower(): value for name, value in table.items()}) < len(table):
+            raise ValueError("a name stands twice, in different letter case")
+        return lowered
 
 
 class ScreenTable(_Table):
@@ -77,11 +100,12 @@ class ScreenTable(_Table):
 
 
 class TrackerTable(_Table):
-    address: str = "100.1.1.1"
+    # pylink would take an empty address for its own default.
+    address: Annotated[str, AfterValidator(lambda text: str(IPv4Address(text)))] = "100.1.1.1"
     rate_hz: Literal[250, 500, 1000, 2000] = 1000
-    eye: Eye | None = None
+    eye: Annotated[Eye | None, _in_case(str.lower)] = None
     link_filter: Literal[0, 1, 2] = 1
-    calibration: Literal["H3", "HV3", "HV5", "HV9", "HV13"] = "HV9"
+    calibration: Annotated[Literal["H3", "HV3", "HV5", "HV9", "HV13"], _in_case(str.upper)] = "HV9"
 
 
 class RigFile(_Table):

@@ -48,6 +48,14 @@ class LinkLost(Message):
 
 
 @message
+class Stalled(Message):
+    """The loop stood still during a phase, so the samples that follow are too old to act on."""
+
+    duration_ns: int
+    time_ns: int
+
+
+@message
 class GazeEnded(Message):
     """A recording has run out. `time_ns` is the end of its last sample."""
 

@@ -2,11 +2,14 @@
 
 import os
 import sys
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
 
 from protocol.display import Setup
 from protocol.errors import InputError
+
+if TYPE_CHECKING:
+    from gazeserver.rig_file import ScreenTable
 
 
 def has_desktop() -> bool:
@@ -40,4 +43,14 @@ class DisplayOptions:
             self.refresh_hz or 60.0,
             self.fullscreen,
             immediate=self.immediate,
+        )
+
+    def setup_for(self, screen: "ScreenTable") -> Setup:
+        """The participant's screen as the rig file has it, with these options on top."""
+        return replace(
+            self.setup(screen.width_px, screen.height_px),
+            refresh_hz=self.refresh_hz or screen.refresh_hz,
+            fullscreen=self.fullscreen or screen.fullscreen,
+            immediate=self.immediate or screen.immediate,
+            screen=screen.number,
         )

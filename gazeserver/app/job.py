@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from protocol.display import Ready, Setup
+from protocol.door import Door
 from protocol.errors import InputError
 from protocol.geometry import Screen
 from protocol.link import Link
@@ -36,6 +37,7 @@ class Job:
     is_measured: bool = False  # `screen` comes from a rig file, and must be the real one.
     fast: bool = False
     closing_s: float = 2  # How long the source may take to close.
+    door: Door | None = None  # A gateway to other programs takes the renderer's place.
 
     def start(self, display: Ready, time_ns: int) -> Started:
         screen, found = self.screen, (display.width_px, display.height_px)

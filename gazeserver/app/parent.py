@@ -22,6 +22,7 @@ from protocol.link import Invitation, Link
 from protocol.records import Finished, Operator, Page, Priority
 
 _POLL_MS = 20
+_LAST_PAGE_NS = 2 * SECOND  # What is left of a long closing once Ctrl-C has cut it short.
 if sys.platform == "win32":
     _HIGH_PRIORITY = psutil.HIGH_PRIORITY_CLASS
 else:
@@ -50,7 +51,7 @@ def run_job(
 
     with _signals_as_orders(queue):
         if not job.fast:
-            return _Family(read, take_orders).run(job)
+            return _Family(job, read, take_orders).run()
         from gazeserver.app.virtual_time import run_on_virtual_time
 
         return run_on_virtual_time(job, read, take_orders)
@@ -71,7 +72,7 @@ def _signals_as_orders(orders: "SimpleQueue[Operator]") -> Iterator[None]:
         yield
 
 
-class _Child:
+class Child:
     def __init__(self, module: str, job: bytes) -> None:
         # -P keeps a lab's own protocol.py or replay.py from shadowing the product's.
         command = [sys.executable, "-P", "-m", module]
@@ -104,21 +105,23 @@ class _Child:
 
 
 class _Family:
-    def __init__(self, read: Callable[[Page], None], orders: Callable[[], list[Operator]]) -> None:
-        self._read, self._orders = read, orders
+    def __init__(
+        self, job: Job, read: Callable[[Page], None], orders: Callable[[], list[Operator]]
+    ) -> None:
+        self._job, self._read, self._orders = job, read, orders
         self._link = Link()
-        self._renderer: _Child | None = None
+        self._renderer: Child | None = None
         self._finished: Finished | None = None
         self._failure: Failed | None = None
 
-    def run(self, job: Job) -> Finished:
-        briefing = self._link.invite(), job.setup, pickle.dumps(job)
-        self._loop = _Child("gazeserver.app.loop", pickle.dumps(briefing))
+    def run(self) -> Finished:
+        briefing = self._link.invite(), self._job.setup, pickle.dumps(self._job)
+        self._loop = Child("gazeserver.app.loop", pickle.dumps(briefing))
         try:
             self._attend()
         finally:
             try:
-                self._wind_up(job.closing_s)
+                self._wind_up()
             finally:
                 self._loop.end(0)
                 self._link.close()
@@ -146,14 +149,15 @@ class _Family:
                 self._finished = Finished(f"The renderer process died ({ending}).", {})
                 self._link.send(Operator("abort", now_ns(), self._finished.reason))
 
-    def _wind_up(self, closing_s: float) -> None:
+    def _wind_up(self) -> None:
         """The screen goes first. The loop may still have the tracker's file to fetch."""
         self._loop.dismiss()
         if self._renderer:
             self._renderer.end(0.4)
-        deadline_ns = now_ns() + round(closing_s * SECOND)
+        deadline_ns = now_ns() + round(self._job.closing_s * SECOND)
         while (self._receive() or not self._loop.ending()) and now_ns() < deadline_ns:
-            pass
+            if any(order.action == "abort" for order in self._orders()):
+                deadline_ns = min(deadline_ns, now_ns() + _LAST_PAGE_NS)
 
     def _receive(self) -> bool:
         """All that is waiting goes on as one page, so that a slow disk catches up."""
@@ -175,5 +179,9 @@ class _Family:
 
     def _start_renderer(self, invitation: Invitation) -> None:
         if not self._finished:
-            self._renderer = _Child("renderer", encode(invitation))
+            self._renderer = (
+                Child("gazeserver.app.gateway", pickle.dumps((invitation, self._job.door)))
+                if self._job.door
+                else Child("renderer", encode(invitation))
+            )
             self._link.send(Priority(self._loop.has_priority and self._renderer.has_priority))

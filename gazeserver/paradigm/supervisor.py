@@ -7,15 +7,18 @@ from gazeserver.paradigm.interruptions import Ending, Interruption
 from gazeserver.paradigm.progress import SessionPlan
 from gazeserver.paradigm.rig import Rig
 from gazeserver.paradigm.stimuli import Text
+from protocol.clock import MS
 from protocol.display import Awaited, Focus, Key
 from protocol.records import Notice, Operator
-from protocol.tracker import Adjust, Done, GazeEnded, LinkLost
+from protocol.tracker import Adjust, Done, GazeEnded, LinkLost, Stalled
 
 if TYPE_CHECKING:
     from gazeserver.engine.core import Engine, Event
 
 ESC_ENDED = "Stopped by Esc."
 _ESC_PAUSED = "Esc was pressed."
+# The participant may be just about to press a key that means something else in a pause.
+_LOCKOUT_MS = 500
 
 
 class Supervisor:
@@ -23,29 +26,36 @@ class Supervisor:
         self, engine: "Engine", plan: SessionPlan, new_rig: Callable[[], Rig[Any, Any]]
     ) -> None:
         self._engine, self._plan, self._new_rig = engine, plan, new_rig
-        self._stop_asked = False
+        self._stop_asked = self._is_paused = False
+        self._has_focus = True
         engine.supervise = self._inspect
 
     def _inspect(self, event: "Event") -> None:
+        if isinstance(event, Focus) and self._plan.attended:
+            self._has_focus = event.held
         match event:
+            case Operator("abort", reason=reason):
+                raise Ending(reason)
+            case Operator("stop"):
+                self._stop_asked = True
+            case GazeEnded():
+                raise Ending("The recording ran out before the paradigm ended.")
+            case LinkLost(reason):
+                raise Interruption(reason, "reconnect", pause=True)
+            case _ if self._is_paused:
+                pass
             case Key("escape", down=True):
                 if self._plan.is_demo:
                     raise Ending(ESC_ENDED)
                 raise Interruption(_ESC_PAUSED, pause=True)
-            case Focus(held=False) if self._plan.attended:
+            case Focus() if not self._has_focus:
                 raise Interruption("The window lost the keyboard. Click on it.", pause=True)
-            case LinkLost(reason):
-                raise Interruption(reason, "reconnect", pause=True)
-            case GazeEnded():
-                raise Ending("The recording ran out before the paradigm ended.")
+            case Stalled(duration_ns):
+                raise Interruption(f"The server stood still for {duration_ns / MS:.0f} ms.")
             case Operator("pause"):
                 raise Interruption("Paused by the experimenter.", pause=True)
             case Operator("recalibrate"):
                 raise Interruption("The experimenter asked for a calibration.", "calibrate")
-            case Operator("stop"):
-                self._stop_asked = True
-            case Operator("abort", reason=reason):
-                raise Ending(reason)
 
     def between_trials(self) -> None:
         if self._stop_asked:
@@ -60,7 +70,11 @@ class Supervisor:
             except Interruption as again:
                 # Reconnecting calibrates too, so it is the stronger remedy.
                 remedy = "reconnect" if cut.remedy == "reconnect" else again.remedy or cut.remedy
-                cut = Interruption(again.reason, remedy, again.pause)
+                keeps_reason = cut.pause and again.remedy != "reconnect"
+                reason = cut.reason if keeps_reason else again.reason
+                cut = Interruption(reason, remedy, cut.pause or again.pause)
+            finally:
+                self._is_paused = False
 
     async def _mend(self, cut: Interruption) -> None:
         engine, rig = self._engine, self._new_rig()
@@ -82,16 +96,22 @@ class Supervisor:
         text = f"Paused. {cut.reason}\n\nSpace {action}, C calibrates, Y ends the session."
         self._engine.emit(Notice(" ".join(text.split())))
         draft = rig._draft("paused", Text(text, color=rig.ink))
-        draft.awaited = Awaited("key", keys=("space",), by_key=True)
-        await rig._open(draft)
-        while True:
-            match await self._engine.wait():
+        draft.awaited = Awaited("key", keys=("space",), by_key=True, after_ms=_LOCKOUT_MS)
+        self._is_paused, goes_on = True, False
+        _, start_ns = await rig._open(draft)
+        # Without the keyboard, the participant's keys would go to the terminal.
+        while not (goes_on and self._has_focus):
+            self.between_trials()
+            match event := await self._engine.wait():
+                case Key(time_ns=time_ns) if time_ns < start_ns + _LOCKOUT_MS * MS:
+                    continue
                 case Key("y", down=True):
                     raise Ending(ESC_ENDED if cut.reason == _ESC_PAUSED else cut.reason)
-                case Key("c", down=True):
-                    cut.remedy = cut.remedy or "calibrate"
-                    break
+                case Key("c", down=True) | Operator("recalibrate"):
+                    cut.remedy, goes_on = cut.remedy or "calibrate", True
                 case Key("space", down=True) | Operator("resume"):
-                    break
-            self.between_trials()
+                    goes_on = True
+            if isinstance(event, Operator) and goes_on and not self._has_focus:
+                self._engine.emit(Notice("Click on the participant's window to go on."))
+        self._is_paused = cut.pause = False
         await rig._close(draft)

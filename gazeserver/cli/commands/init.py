@@ -17,3 +17,4 @@ def command(file: Path, as_json: bool) -> None:
         print_json({"rig": str(file)})
     else:
         click.echo(f"Wrote {file}. Measure the screen and the viewing distance, and fill them in.")
+        click.echo("Then test the rig with `gazeserver check`.")

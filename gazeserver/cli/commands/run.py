@@ -1,16 +1,26 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from gazeserver.cli.attending import attend, monitor_port_option
 from gazeserver.cli.display_options import display_options
 from gazeserver.cli.output import json_option, note, print_json
-from gazeserver.cli.recording_options import recording_options
-from protocol.errors import SessionError
+from gazeserver.cli.outside_options import outside_options
+from gazeserver.cli.recording_options import (
+    faults_option,
+    recording_options,
+    skip_gaps_option,
+    speed_option,
+)
+from protocol.errors import InputError
 
 if TYPE_CHECKING:
     from gazeserver.app.displays import DisplayOptions
+    from gazeserver.app.job import Job
     from replay.options import ReadOptions
+    from replay.participant.policy import Policy
 
 
 @click.command()
@@ -19,6 +29,7 @@ if TYPE_CHECKING:
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The session's folder.")
 @click.option("--gaze", metavar="SOURCE", help="eyelink, mouse, sim, none, or a recording.")
 @click.option("--rig", type=click.Path(path_type=Path), help="The rig file.  [default: rig.toml]")
+@click.option("--accept-rig", is_flag=True, help="Start although the rig fails; it goes on record.")
 @click.option("--trials", type=click.IntRange(1, 100_000), help="This many, and no practice.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="By default a new one.")
 @click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Change a setting.")
@@ -29,8 +40,19 @@ if TYPE_CHECKING:
     default=0.3,
     help="How much the simulated participant favours its first choice; 0 for not at all.",
 )
+@click.option(
+    "--sim-policy",
+    type=click.Choice(["confirmation", "economic"], case_sensitive=False),
+    default="confirmation",
+    help="How it shares its looking. In the economic model, --sim-bias is theta.",
+)
+@monitor_port_option
 @display_options
+@outside_options
 @recording_options
+@speed_option
+@skip_gaps_option
+@faults_option
 @json_option
 def command(
     paradigm: str,
@@ -38,13 +60,20 @@ def command(
     out: Path,
     gaze: str | None,
     rig: Path | None,
+    accept_rig: bool,
     trials: int | None,
     seed: int | None,
     assignments: tuple[str, ...],
     resume: bool,
     sim_bias: float,
+    sim_policy: str,
+    monitor_port: int,
     display: "DisplayOptions",
+    adapt: Callable[["Job"], "Job"],
     read_options: "ReadOptions",
+    speed: float,
+    skip_gaps: bool,
+    faults: str,
     as_json: bool,
 ) -> None:
     """Run a session.
@@ -53,9 +82,7 @@ def command(
     """
     from gazeserver.app.running import Request, Run
     from gazeserver.app.tally import describe_timing
-    from gazeserver.cli.status import status_line
     from gazeserver.paradigm.loading import parse_assignments
-    from replay.participant.policy import ConfirmationBias
 
     run = Run(
         Request(
@@ -66,17 +93,19 @@ def command(
             trials=trials,
             seed=seed,
             rig=rig,
+            accept_rig=accept_rig,
             display=display,
-            policy=ConfirmationBias(sim_bias),
+            policy=_policy(sim_policy, sim_bias),
             read_options=read_options,
+            speed=speed,
+            skip_gaps=skip_gaps,
+            faults=faults,
+            adapt=adapt,
         )
     )
     if advice := run.advice():
         note(advice)
-    with status_line() as status:
-        finished = run.into(out, resume, [status])
-    if finished.reason:
-        raise SessionError(f"{finished.reason} Finished trials are in {out}; go on with --resume.")
+    finished, status = attend(run, out, resume, monitor_port)
     timing = status.summary()
     if as_json:
         print_json({"session": str(out), "summary": finished.summary, **timing})
@@ -85,3 +114,14 @@ def command(
     for name, value in finished.summary.items():
         click.echo(f"{name}: {value}")
     click.echo(f"The session is in {out}.")
+
+
+def _policy(name: str, bias: float) -> "Policy":
+    from gazeserver.analysis.economic import EconomicModel
+    from replay.participant.policy import ConfirmationBias
+
+    if name == "confirmation":
+        return ConfirmationBias(bias)
+    if bias < 0:
+        raise InputError("The economic model's theta is a weight. Give --sim-bias from 0 to 1.")
+    return EconomicModel(theta=bias).chosen_share

@@ -1,0 +1,90 @@
+"""Tells monitors what the participant sees. It runs in the parent, and never waits for one."""
+
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import zmq
+
+from protocol.clock import MS, now_ns
+from protocol.codec import encode
+from protocol.display import Flip, Scene, Setup, Show
+from protocol.geometry import Point
+from protocol.limits import MAX_MESSAGE_BYTES
+from protocol.monitor import Glimpse, Staged
+from protocol.records import Page
+from protocol.samples import samples_from_bytes
+from protocol.tracker import Adjust
+
+_QUEUED_MESSAGES = 50
+_REPEAT_NS = 500 * MS
+_TRACE_POINTS = 100
+_TRACE_STEP_NS = 5 * MS
+
+
+def _socket(kind: int) -> "zmq.Socket[bytes]":
+    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+    socket.hwm, socket.linger, socket.maxmsgsize = _QUEUED_MESSAGES, 0, MAX_MESSAGE_BYTES
+    return socket
+
+
+def publish_on(port: int) -> "zmq.Socket[bytes] | None":
+    """None if the port is taken. A full queue drops messages."""
+    socket = _socket(zmq.PUB)
+    with suppress(zmq.ZMQError):
+        socket.bind(f"tcp://127.0.0.1:{port}")
+        return socket
+    socket.close()
+    return None
+
+
+def subscribe_to(port: int) -> "zmq.Socket[bytes]":
+    socket = _socket(zmq.SUB)
+    socket.subscribe(b"")
+    socket.connect(f"tcp://127.0.0.1:{port}")
+    return socket
+
+
+class Broadcast:
+    def __init__(self, socket: "zmq.Socket[bytes]", setup: Setup, caption: Callable[[], str]):
+        self._socket, self._setup, self._caption = socket, setup, caption
+        self._coming = Scene(0)
+        self._trace_px: deque[Point] = deque(maxlen=_TRACE_POINTS)
+        self._traced_ns = 0
+        self._stage(Scene(0), 0)
+
+    def _stage(self, scene: Scene, first_flip_ns: int) -> None:
+        self._staged, self._repeat_ns = Staged(self._setup, scene), 0
+        self._show, self._first_flip_ns = Show(scene.number, 0, ()), first_flip_ns
+
+    def take(self, page: Page) -> None:
+        samples = samples_from_bytes(page.samples)
+        for time_ns, x_px, y_px in samples[["time_ns", "x_px", "y_px"]].tolist():
+            if time_ns >= self._traced_ns + _TRACE_STEP_NS:
+                self._traced_ns = time_ns
+                self._trace_px.append((x_px, y_px))
+        for entry in page.entries:
+            match entry.content:
+                case Scene() as scene:
+                    self._coming = scene
+                case Show(number, offsets_px=offsets_px) if number == self._show.scene:
+                    self._show = replace(self._show, offsets_px=offsets_px)
+                case Flip(number) as flip if number == self._coming.number:
+                    if number != self._show.scene:
+                        self._stage(self._coming, flip.flip_ns)
+                    self._show = replace(self._show, visible=flip.visible)
+                case Adjust():  # The tracker's own screens do not pass through the journal.
+                    self._stage(Scene(0), 0)
+        self._send(now_ns())
+
+    def _send(self, time_ns: int) -> None:
+        if time_ns >= self._repeat_ns:
+            self._repeat_ns = time_ns + _REPEAT_NS
+            self._socket.send(encode(self._staged))
+        if time_ns - self._traced_ns > _TRACE_POINTS * _TRACE_STEP_NS:
+            self._trace_px.clear()
+        elapsed_ms = (time_ns - self._first_flip_ns) // MS
+        self._socket.send(
+            encode(Glimpse(self._show, elapsed_ms, tuple(self._trace_px), self._caption()))
+        )

@@ -1,0 +1,72 @@
+"""A session with the experimenter at hand: the status line, the keys and the monitor's feed."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from gazeserver.cli.output import note
+from protocol.errors import InputError, SessionError
+from protocol.ports import DEFAULT_PORT
+
+if TYPE_CHECKING:
+    from gazeserver.app.running import Run
+    from gazeserver.cli.status import Status
+    from protocol.records import Finished
+
+monitor_port_option = click.option(
+    "--monitor-port",
+    type=click.IntRange(1024, 65535),
+    default=DEFAULT_PORT + 2,  # The server for other programs has the two before.
+    help="The port between a session and `gazeserver monitor`.",
+)
+
+
+def attend(run: "Run", out: Path, resume: bool, monitor_port: int) -> tuple["Finished", "Status"]:
+    """Raises unless the session is complete, with all its files in `out`."""
+    from queue import SimpleQueue
+
+    from gazeserver.app.broadcast import Broadcast, publish_on
+    from gazeserver.app.parent import Reader
+    from gazeserver.cli.status import status_line
+    from gazeserver.cli.terminal_keys import terminal_keys
+    from protocol.records import Operator
+
+    orders: SimpleQueue[Operator] = SimpleQueue()
+    with ExitStack() as stack:
+        status = stack.enter_context(status_line())
+        readers: list[Reader] = [status]
+        if not run.request.display.fast:
+            stack.enter_context(terminal_keys(lambda act: orders.put(Operator(act, 0)), status.say))
+            if socket := publish_on(monitor_port):
+                readers.append(Broadcast(stack.enter_context(socket), run.setup, status.caption))
+            elif run.is_attended:
+                note(f"Port {monitor_port} is taken, so no monitor can follow: see --monitor-port.")
+        try:
+            finished = run.into(out, resume, readers, orders)
+        except (InputError, SessionError) as error:
+            if not status.display:
+                raise
+            kept = f" Finished trials are in {out}; mend it and go on with --resume."
+            more = kept * (out / "trials.csv").exists() + _left_on_tracker(run, out)
+            raise type(error)(f"{str(error).rstrip('.')}.{more}" if more else str(error)) from error
+    left = _left_on_tracker(run, out)
+    if finished.reason:
+        raise SessionError(
+            f"{finished.reason} Finished trials are in {out}; go on with --resume.{left}"
+        )
+    if left:
+        for name, value in finished.summary.items():
+            note(f"{name}: {value}")
+        raise SessionError(f"The session in {out} is complete.{left}")
+    return finished, status
+
+
+def _left_on_tracker(run: "Run", out: Path) -> str:
+    from gazeserver.app.tracking import missing_edfs
+
+    if run.gaze != "eyelink" or not (edfs := missing_edfs(out)):
+        return ""
+    names = ", ".join(edf.name for edf in edfs)
+    return f" Still on the Host PC: {names}. Run `gazeserver fetch {out}`."

@@ -1,0 +1,26 @@
+"""SR Research's `pylink`, which is proprietary and so imported only when asked for."""
+
+import io
+from contextlib import redirect_stdout
+from typing import Any
+
+from protocol.errors import InputError
+
+_INSTALL = "pip install sr-research-pylink"
+
+
+def import_pylink() -> Any:
+    try:
+        with redirect_stdout(io.StringIO()):  # It prints its version.
+            import pylink
+    except (ImportError, SyntaxError) as error:
+        raise InputError(
+            f"An EyeLink needs SR Research's package sr-research-pylink ({error}). "
+            f"Install it: {_INSTALL}, or pip install 'gazeserver[eyelink]'."
+        ) from None
+    if not hasattr(pylink, "EyeLinkCustomDisplay"):
+        raise InputError(
+            "The pylink that is installed is not SR Research's package sr-research-pylink. "
+            f"Replace it: pip uninstall pylink pylink-square, then {_INSTALL}."
+        )
+    return pylink

@@ -51,7 +51,7 @@ def summarize(
     """`show_percent` is called at each new percent, once reading has taken a while."""
     stride, flaws, blocks = Stride(), Flaws(), list[_BlockCounts]()
     events, first_words, listed = Counter[str](), Counter[str](), []
-    message_count, percent, quiet_until_ns = 0, 0, now_ns() + SECOND
+    message_count, percent, quiet_until_ns = 0, 0, now_ns() + 2 * SECOND
     for item in recording.items(stride):
         if isinstance(item, Event):
             events[item.kind] += 1

@@ -54,6 +54,8 @@ def judge(path, clean, clean_notes):
     at = np.searchsorted(clean["tracker_ns"], samples["tracker_ns"]).clip(max=len(clean) - 1)
     known = clean["tracker_ns"][at] == samples["tracker_ns"]
     found, true = values(samples[known]), values(clean[at[known]])
+    if (found[:, 2::3] < 0).all():  # A misspelt header makes a sound table without pupil sizes.
+        true[:, 2::3] = -1
     wrong = (found != true).any(axis=1)
     for shift in (-1, 1):
         moved = (found == np.roll(true, shift, axis=1)) & (found != true) & (found > 0)

@@ -7,11 +7,19 @@ from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, dataclass_transform, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgpack
 
 from protocol.errors import ProtocolError
+
+if TYPE_CHECKING:
+    from typing import dataclass_transform
+else:  # The client also runs in PsychoPy's Python 3.10, which lacks it.
+
+    def dataclass_transform(**_):
+        return lambda decorator: decorator
+
 
 VERSION = 1
 
@@ -87,9 +95,9 @@ def _checker(hint: Any) -> _Check:
     if origin is Literal:
         return lambda value: value if value in args else refuse(value)
     if origin is dict:
-        item = _checker(args[1])
+        name, item = map(_checker, args)
         return lambda value: (
-            {key: item(each) for key, each in value.items()}
+            {name(key): item(each) for key, each in value.items()}
             if type(value) is dict
             else refuse(value)
         )
@@ -101,6 +109,9 @@ def _checker(hint: Any) -> _Check:
             else refuse(value)
         )
     options = args if origin in (Union, UnionType) else (hint,)
+    if len(options) == 2 and options[1] is NoneType and get_origin(options[0]):
+        given = _checker(options[0])
+        return lambda value: None if value is None else given(value)
     plain = {option for option in options if option in (int, float, str, bytes, bool, NoneType)}
     if float in plain:
         plain.add(int)

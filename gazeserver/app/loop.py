@@ -90,7 +90,7 @@ def _unless_failed(received: Message) -> Message:
 def _run(
     circuit: "Circuit", source: GazeSource, parent: Link, display: Link, dismissed: threading.Event
 ) -> None:
-    page_ns, silent_pages = 0, 0
+    page_ns, silent_pages, sent_gaze = 0, 0, False
     while not circuit.engine.finished:
         time_ns = now_ns()
         samples = source.read(time_ns)
@@ -99,6 +99,7 @@ def _run(
             while used < len(samples):
                 used += circuit.take_samples(samples[used:])
             display.send(Gaze(*newest(samples)))
+            sent_gaze = True
         while received := display.receive():
             circuit.take(_unless_failed(received))
             silent_pages = 0
@@ -109,8 +110,9 @@ def _run(
         if time_ns >= page_ns:
             page_ns, silent_pages = time_ns + _PAGE_NS, silent_pages + 1
             circuit.turn_page()
-            if not len(samples):
+            if not sent_gaze:  # Between two samples, a client would take it for a blink.
                 display.send(Gaze(time_ns, math.nan, math.nan))
+            sent_gaze = False
             while order := parent.receive():
                 circuit.take(order)
             if dismissed.is_set():

@@ -8,6 +8,7 @@ from protocol.clock import MS
 from protocol.display import Flip, Ready
 from protocol.records import Change, Page, PhaseEnded, Priority, Sent, Started, TrialFinished, Value
 from protocol.samples import samples_from_bytes
+from protocol.serving import CLIENT_DISPLAY
 from protocol.tracker import SamplesLost
 
 _WORRYING_MARGIN_FRAMES = 0.25
@@ -85,6 +86,8 @@ def describe_timing(summary: dict[str, Any]) -> list[str]:
     """A summary in words."""
     refresh_hz, margin_ms = summary["refresh_hz"], summary["latch_margin_ms"]
     kind = "paced by a timer, not a monitor" if summary["paced"] else "vertical sync"
+    is_client = summary["display"] == CLIENT_DISPLAY
+    kind = "not measured" if is_client else kind
     lines = [
         "Samples: {samples}, of which {missing} without gaze; {dropped} dropped".format(**summary),
         f"Display: {summary['display']}, {refresh_hz:.4g} Hz ({kind}); "
@@ -98,6 +101,6 @@ def describe_timing(summary: dict[str, Any]) -> list[str]:
             "Sample to flip: mean {mean:.2f} ms, median {p50:.2f}, 99th percentile {p99:.2f}, "
             "longest {max:.2f}".format(**summary["latency_ms"]),
         ]
-    if margin_ms * refresh_hz / 1000 > _WORRYING_MARGIN_FRAMES:
+    if margin_ms * refresh_hz / 1000 > _WORRYING_MARGIN_FRAMES and not is_client:
         lines.append("Warning: the margin is over a quarter of a frame. Close other programs.")
     return lines

@@ -63,3 +63,4 @@ class Paradigm:
     # Reads files once, given the settings. Its result, plain JSON data, is stored in the session.
     materials: Callable[[Any], Any] | None = None
     advice: Callable[[str], str] | None = None  # A line for the experimenter, given the ID.
+    program: Callable[..., Awaitable[Any]] | None = None  # For `serve`, in place of the blocks.

@@ -21,6 +21,7 @@ BUILT_IN = {
     "kaanders-exp2-free": ("exp2", "free"),
     "kaanders-exp2-fixed": ("exp2", "fixed"),
     "demo": ("demo", "paradigm"),
+    "serve": ("served", "paradigm"),
 }
 
 
@@ -38,9 +39,8 @@ def load_paradigm(name: str) -> Loaded:
         return Loaded(getattr(module, attribute), Path(str(module.__file__)))
     file = Path(name).resolve()
     if file.suffix.lower() != ".py" or not file.is_file():
-        raise InputError(
-            f"There is no paradigm {name!r}. Give a .py file, or one of {', '.join(BUILT_IN)}."
-        )
+        names = ", ".join(each for each in BUILT_IN if each != "serve")
+        raise InputError(f"There is no paradigm {name!r}. Give a .py file, or one of {names}.")
     # Last on the path: the lab's other modules are found, and none of them shadows the product's.
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))

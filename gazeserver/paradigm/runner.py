@@ -26,6 +26,9 @@ _MOST_ATTEMPTS = 50
 async def run_session(plan: SessionPlan, start: Checkpoint, engine: "Engine") -> Finished:
     """The engine's program for a session, once `plan` and `start` are bound."""
     loaded = load_paradigm(plan.paradigm)
+    if loaded.paradigm.program:
+        finished: Finished = await loaded.paradigm.program(plan, start, engine)
+        return finished
     try:
         with blaming(loaded.file):
             return Finished("", await _Runner(plan, loaded.paradigm, start, engine).run())

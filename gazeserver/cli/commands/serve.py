@@ -1,0 +1,58 @@
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gazeserver.cli.output import json_option, note, print_json
+from gazeserver.cli.outside_options import outside_options
+from gazeserver.cli.recording_options import faults_option, recording_options
+from protocol.errors import SessionError
+
+if TYPE_CHECKING:
+    from gazeserver.app.outside import Outside
+
+
+@click.command()
+@click.option("--participant", required=True, metavar="ID", help="The participant's ID.")
+@click.option("--out", required=True, type=click.Path(path_type=Path), help="The session's folder.")
+@click.option("--gaze", required=True, metavar="SOURCE", help="eyelink, mouse, sim or a recording.")
+@click.option("--rig", type=click.Path(path_type=Path), help="The rig file.  [default: rig.toml]")
+@click.option("--accept-rig", is_flag=True, help="Start although the tracker fails its check.")
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="By default a new one.")
+@click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Change a setting.")
+@click.option("--resume", is_flag=True, help="Go on with the session in that folder.")
+@partial(outside_options, for_client=True)
+@recording_options
+@faults_option
+@json_option
+def command(
+    out: Path,
+    assignments: tuple[str, ...],
+    resume: bool,
+    adapt: "Outside",
+    as_json: bool,
+    **asked: Any,
+) -> None:
+    """Run the tracker, rules and journal for a program that draws its own screen.
+
+    That program connects with gazeserver.client, and the session ends when it leaves.
+    """
+    from gazeserver.app.running import Request, Run
+    from gazeserver.app.tally import describe_timing
+    from gazeserver.cli.status import status_line
+    from gazeserver.paradigm.loading import parse_assignments
+
+    settings = parse_assignments(assignments)
+    run = Run(Request(paradigm="serve", settings=settings, adapt=adapt, **asked))
+    assert adapt.door
+    size = f"{run.screen.width_px}x{run.screen.height_px}"
+    note(f"Serving a {size} screen at {adapt.door.host}, port {adapt.door.port}. Ctrl-C stops.")
+    with status_line() as status:
+        finished = run.into(out, resume, [status])
+    if finished.reason:
+        raise SessionError(f"{finished.reason} Finished trials are in {out}; go on with --resume.")
+    if as_json:
+        print_json({"session": str(out), **status.summary()})
+    else:
+        click.echo("\n".join([*describe_timing(status.summary()), f"The session is in {out}."]))

@@ -1,0 +1,55 @@
+"""The test plays the loop and its tracker to a real gateway, which opens a real window."""
+
+import pickle
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+from PIL import ImageGrab
+
+from gazeserver.app.outside import Gate
+from gazeserver.app.parent import Child
+from gazeserver.client import Client
+from protocol import serving
+from protocol.display import Key, Scene, Setup
+from protocol.door import read_server_keys
+from protocol.geometry import Ellipse, Screen
+from protocol.link import Link
+from protocol.marks import Figure, Layer
+from protocol.records import Finished
+from tests.clients.server import PATIENCE_S, free_ports, until
+
+
+def test_the_trackers_screens_get_a_window_for_as_long_as_they_last(xvfb, keys):
+    def receive(kind):
+        return until(lambda: isinstance(got := loop.receive(10), kind) and got)
+
+    def is_target_on_screen():
+        return ImageGrab.grab((0, 0, 640, 480)).getpixel((100, 200)) == (255, 0, 0)
+
+    def calibrate():
+        with Client(port=gate.port, timeout_s=PATIENCE_S) as client:
+            client.calibrate()
+            return is_target_on_screen()
+
+    read_server_keys(keys)
+    loop, gate = Link(), Gate("127.0.0.1", free_ports(), keys, Screen.nominal(640, 480), True)
+    gateway = Child("gazeserver.app.gateway", pickle.dumps((loop.invite(), gate)))
+    with ThreadPoolExecutor() as pool:
+        try:
+            assert loop.accept(PATIENCE_S)
+            loop.send(Setup("window", 640, 480))
+            still_there = pool.submit(calibrate)
+            receive(serving.Claim)
+            loop.send(serving.Claimed("p", 0, 0))
+            receive(serving.Calibrate)
+            loop.send(Scene(-1, (Layer((Figure(Ellipse(100, 200, 9, 9), (255, 0, 0)),)),)))
+            until(is_target_on_screen)
+            subprocess.run(["xdotool", "mousemove", "50", "50", "key", "c"], check=True)
+            assert receive(Key).name == "c"
+            loop.send(serving.Ok())
+            receive(serving.Goodbye)
+            loop.send(Finished("", {}))
+        finally:
+            gateway.end(PATIENCE_S)
+            loop.close()
+    assert not still_there.result()

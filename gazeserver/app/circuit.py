@@ -54,9 +54,12 @@ class Circuit:
 
     def take_samples(self, samples: Samples) -> int:
         """Up to the first that causes anything; returns how many."""
-        used = self.engine.on_samples(samples)
-        self._sample_count += used
-        self._samples.append(samples[:used].tobytes())
+        used = len(samples)  # Should the program fail, `verify` needs the sample that led there.
+        try:
+            used = self.engine.on_samples(samples)
+        finally:
+            self._sample_count += used
+            self._samples.append(samples[:used].tobytes())
         return used
 
     def take(self, received: Message) -> None:

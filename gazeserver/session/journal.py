@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlite3 import SQLITE_ERROR
 from typing import TypeVar, cast
 
+import numpy as np
 import zstandard
 from pydantic import ValidationError
 
@@ -15,9 +16,10 @@ from gazeserver.session.layout import FORMAT, JOURNAL, Description, Segment
 from protocol.codec import Message, decode
 from protocol.errors import InputError, ProtocolError
 from protocol.records import Entry
-from protocol.samples import Samples, samples_from_bytes
+from protocol.samples import SAMPLE, Samples
 
 _M = TypeVar("_M", bound=Message)
+_MOST_BLOCK_BYTES = 2**30
 
 
 class Journal:
@@ -44,10 +46,29 @@ class Journal:
             yield segment, cast(_M, decode(data))
 
     def samples(self, segment: int) -> Iterator[Samples]:
-        decompress = zstandard.ZstdDecompressor().decompress
-        query = "SELECT data FROM samples WHERE segment = ? ORDER BY id"
-        for (data,) in self._database.execute(query, [segment]):
-            yield samples_from_bytes(bytearray(decompress(data)))
+        """Block by block, in little memory."""
+        return (_unpack([frame]) for frame in self._frames(segment))
+
+    def all_samples(self, segment: int) -> Samples:
+        return _unpack(list(self._frames(segment)))
+
+    def last_samples(self, segment: int) -> Samples:
+        return _unpack(list(self._frames(segment, "DESC LIMIT 1")))
+
+    def _frames(self, segment: int, order: str = "") -> Iterator[bytes]:
+        query = f"SELECT data FROM samples WHERE segment = ? ORDER BY id {order}"
+        return (data for (data,) in self._database.execute(query, [segment]))
+
+
+def _unpack(frames: list[bytes]) -> Samples:
+    sizes = [zstandard.frame_content_size(frame) for frame in frames]
+    if any(size % SAMPLE.itemsize or not 0 < size <= _MOST_BLOCK_BYTES for size in sizes):
+        raise ProtocolError("a block of samples has an impossible size")
+    data, at = np.empty(sum(sizes), np.uint8), 0
+    decompress = zstandard.ZstdDecompressor().decompress
+    for frame, size in zip(frames, sizes, strict=True):
+        data.data[at : (at := at + size)] = decompress(frame)
+    return data.view(SAMPLE)
 
 
 def stored_format(database: sqlite3.Connection, folder: Path) -> int:

@@ -1,5 +1,6 @@
 """Format 1 of a session: the files of its folder, and what its journal holds."""
 
+from pathlib import PureWindowsPath
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -38,6 +39,11 @@ class Description(BaseModel):
     plan: SessionPlan
     gaze: str  # eyelink, mouse, sim, none or file.
     rig: dict[str, Any]  # The rig file's values.
+
+    @property
+    def paradigm_name(self) -> str:
+        """Without its folder, which may have moved. This kind of path splits at either slash."""
+        return PureWindowsPath(self.plan.paradigm).name
 
 
 class Segment(BaseModel):

@@ -31,6 +31,7 @@ from protocol.samples import SAMPLE
 
 _warn = logging.getLogger(__name__).warning
 
+_LOCK = ".lock"
 _BLOCK_BYTES = 4096 * SAMPLE.itemsize
 # Free space to start with: two hours at 1000 Hz for a real participant, minutes for a pilot.
 _NEEDED_MB, _NEEDED_FOR_A_PILOT_MB = 500, 10
@@ -182,6 +183,16 @@ def _preparing(folder: Path) -> Iterator[None]:
         ) from None
 
 
+def is_being_written(folder: Path) -> bool:
+    try:
+        if (folder / _LOCK).exists():
+            with filelock.FileLock(folder / _LOCK).acquire(blocking=False):
+                pass
+    except OSError as error:  # Where nothing can be locked, nothing is being written.
+        return isinstance(error, filelock.Timeout)
+    return False
+
+
 def _holds_session(folder: Path) -> bool:
     """A run that never showed a screen left nothing of a participant's."""
     if (folder / TRIALS).exists():
@@ -201,7 +212,7 @@ def open_store(folder: Path, resume: bool) -> Iterator[Store]:
         if resume and not (folder / JOURNAL).exists():
             raise InputError(f"{folder} holds no session to resume. Check the folder's name.")
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
     with lock:
         with reading(folder), _preparing(folder):
             if not resume:
@@ -228,3 +239,6 @@ def open_store(folder: Path, resume: bool) -> Iterator[Store]:
                 # prevent it, and then the journal is as sound as after a crash.
                 with suppress(sqlite3.Error):
                     database.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+                if store.description is None:
+                    database.close()
+                    (folder / JOURNAL).unlink()

@@ -1,90 +1,138 @@
-"""A stored session as tables."""
+"""A stored session as tables. Each is built when it is first used."""
 
 import os
-from collections import defaultdict
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from gazeserver.session.journal import open_journal
-from gazeserver.session.layout import Description
-from protocol.records import Change, Finished, PhaseEnded, TrialBroken, TrialFinished, TrialStarted
-from protocol.samples import NO_SAMPLES, samples_from_bytes
+from gazeserver.session.history import Attempt, History, Phase, Sitting, read_history
+from gazeserver.session.rows import TABLES
+from protocol.clock import MS
+from protocol.samples import NO_SAMPLES, Samples
 
-_PLACE = ["segment", "trial", "attempt", "finished"]
+_EMPTY_TRIALS = {"trial": "int64", "practice": "int64", "block": "int64", "participant": "str"}
 
 
-@dataclass(frozen=True)
+def _frame(rows: list[dict[str, Any]], dtypes: dict[str, str]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            name: pd.Series([row.get(name) for row in rows], dtype=dtype)
+            for name, dtype in dtypes.items()
+        }
+    )
+
+
+def _table(name: str) -> "cached_property[pd.DataFrame]":
+    def build(session: "Session") -> pd.DataFrame:
+        table = TABLES[name]
+        return _frame(
+            [r for each in session.history.sittings for r in table.rows(each)], table.dtypes
+        )
+
+    return cached_property(build)
+
+
 class Session:
-    folder: Path
-    description: Description
-    summary: dict[str, Any]
-    trials: pd.DataFrame
-    phases: pd.DataFrame
-    ledger: pd.DataFrame
-    exposures: pd.DataFrame
-    changes: pd.DataFrame
+    """What `load` returns. docs/sessions.md lists the columns."""
 
-    @property
-    def paradigm(self) -> str:
-        return self.description.plan.paradigm
+    attempts = _table("attempts")
+    phases = _table("phases")
+    ledger = _table("ledger")
+    visits = _table("visits")
+    exposures = _table("exposures")
+    saccades = _table("saccades")
+    steps = _table("steps")
+    changes = _table("changes")
+    triggers = _table("triggers")
+    shown = _table("shown")
+    stimuli = _table("stimuli")
+    aois = _table("aois")
+    flips = _table("flips")
+    events = _table("events")
 
-    @property
-    def participant(self) -> str:
-        return self.description.plan.participant
+    def __init__(self, history: History) -> None:
+        self.history, self.folder, self.segments = history, history.folder, history.segments
+        self.description = description = history.description
+        self.paradigm, self.participant = description.plan.paradigm, description.plan.participant
+        self.seed, self.settings = description.plan.seed, description.plan.settings
+        self.gaze, self.is_complete = description.gaze, history.is_complete
+        self.summary = history.ending.summary if history.ending else {}
+        self.screen = history.sittings[0].rig.screen if history.sittings else None
 
-    @property
-    def gaze(self) -> str:
-        return self.description.gaze
+    def __repr__(self) -> str:
+        return (
+            f"<Session of {self.description.paradigm_name}, participant {self.participant!r}, "
+            f"{len(self.trials)} trials. Tables: trials, samples, {', '.join(TABLES)}>"
+        )
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        rows = [each.row for each in self.history.finished_trials()]
+        if not rows:
+            return _frame([], _EMPTY_TRIALS | {"attempt": "int64"})
+        trials = pd.DataFrame(rows)
+        return trials.astype(dict.fromkeys(trials.columns[trials.isna().all()], "float64"))
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        with open_journal(self.folder) as journal:
-            blocks = [b for segment in journal.segments for b in journal.samples(segment)]
-        samples = samples_from_bytes(b"".join(map(np.ndarray.tobytes, blocks or [NO_SAMPLES])))
-        return pd.DataFrame({name: samples[name] for name in ("time_ns", "x_px", "y_px")})
+        sittings = self.history.sittings
+        names = list(dict.fromkeys(p.scene.name for each in sittings for p in each.phases))
+        parts = [_sample_table(self.history.samples(each), each, names) for each in sittings]
+        if len(parts) > 1:
+            return pd.concat(parts, ignore_index=True)
+        return parts[0] if parts else _sample_table(NO_SAMPLES, None, names)
+
+
+def _sample_table(samples: Samples, sitting: Sitting | None, names: list[str]) -> pd.DataFrame:
+    time_ns = samples["time_ns"].copy()
+    attempts, phases = (sitting.attempts, sitting.phases) if sitting else ([], [])
+    by_attempt, by_phase = _run_lengths(attempts, time_ns), _run_lengths(phases, time_ns)
+
+    def numbers(values: list[int], lengths: NDArray[np.intp]) -> pd.arrays.IntegerArray:
+        filled = _spread(values, 0, lengths, np.int32)
+        return pd.arrays.IntegerArray(filled, filled == 0)
+
+    codes = {name: code for code, name in enumerate(names)}
+    phase_codes = _spread([codes[each.scene.name] for each in phases], -1, by_phase, np.int32)
+    columns = {
+        "segment": np.full(len(samples), sitting.number if sitting else 0, np.int32),
+        "trial": numbers([each.trial for each in attempts], by_attempt),
+        "attempt": numbers([each.attempt for each in attempts], by_attempt),
+        "finished": _spread([bool(each.finished) for each in attempts], False, by_attempt, bool),
+        "phase": pd.Categorical.from_codes(phase_codes, pd.Index(names, dtype="str")),
+        "scene": numbers([each.scene.number for each in phases], by_phase),
+        "time_ms": sitting.time_ms(time_ns) if sitting else time_ns / MS,
+        "x_px": samples["x_px"],
+        "y_px": samples["y_px"],
+        **{
+            f"{eye}_{name}": samples[eye][:, index]
+            for eye in ("left", "right")
+            for index, name in enumerate(["x_px", "y_px", "pupil"])
+        },
+        "tracker_ms": samples["tracker_ns"] / MS,
+        "to_received_ms": (samples["received_ns"] - time_ns) / MS,
+        "period_ms": samples["period_ns"] / MS,
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _run_lengths(spans: Sequence[Attempt | Phase], time_ns: NDArray[np.int64]) -> NDArray[np.intp]:
+    """How many samples lie before the first span, in it, between it and the next, and so on."""
+    edges_ns = np.array([ns for span in spans for ns in (span.start_ns, span.end_ns)], np.int64)
+    edges = np.searchsorted(time_ns, np.maximum.accumulate(edges_ns))
+    return np.diff(edges, prepend=0, append=len(time_ns))
+
+
+def _spread(values: list[Any], outside: Any, lengths: NDArray[np.intp], dtype: type) -> Any:
+    runs: NDArray[Any] = np.full(len(lengths), outside, dtype)
+    runs[1::2] = values
+    return np.repeat(runs, lengths)
 
 
 def load(session: str | os.PathLike[str]) -> Session:
-    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    summary: dict[str, Any] = {}
-    outside = {"trial": None, "attempt": None, "finished": False}
-    place: dict[str, Any] = outside
-    placed: list[tuple[str, dict[str, Any], dict[str, Any]]] = []
-    with open_journal(Path(session)) as journal:
-        kinds = TrialStarted, TrialFinished, TrialBroken, PhaseEnded, Change, Finished
-        for segment, message in journal.messages(*kinds):
-            match message:
-                case TrialStarted(trial, attempt):
-                    place = {
-                        "segment": segment,
-                        "trial": trial,
-                        "attempt": attempt,
-                        "finished": False,
-                    }
-                case TrialFinished(row=row):
-                    rows["trials"].append(row)
-                    place["finished"], place = True, outside
-                case TrialBroken():
-                    place = outside
-                case Finished():
-                    summary = message.summary
-                case Change():
-                    placed.append(("changes", place, asdict(message)))
-                case PhaseEnded(name=phase):
-                    duration_ms = (message.end_ns - message.start_ns) / 1e6
-                    placed.append(("phases", place, {"phase": phase, "duration_ms": duration_ms}))
-                    for table, items in ("ledger", message.dwell), ("exposures", message.exposures):
-                        for item in map(asdict, items):
-                            placed.append(
-                                (table, place, {"phase": phase, "aoi": item.pop("name"), **item})
-                            )
-        description = journal.description
-    for table, place, row in placed:
-        rows[table].append(place | row)
-    names = "trials", "phases", "ledger", "exposures", "changes"
-    return Session(Path(session), description, summary, *(pd.DataFrame(rows[n]) for n in names))
+    """Open a session's folder, finished, broken off or still running. Nothing in it is run."""
+    return Session(read_history(session))

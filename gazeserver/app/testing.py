@@ -1,0 +1,59 @@
+"""For a lab's own pytest suite: kept sessions and recordings as regression tests of a paradigm."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from gazeserver.app.displays import DisplayOptions
+from gazeserver.app.running import Request, Run
+from gazeserver.app.verifying import verify
+from gazeserver.session.tables import load
+from replay.options import ReadOptions
+
+_Path = str | os.PathLike[str]
+
+
+def assert_verifies(session: _Path, paradigm: _Path | None = None) -> None:
+    """Fail, showing the first difference, unless today's code decides all as in that session."""
+    __tracebackhide__ = True  # pytest then points at the caller's line.
+    verdicts = verify(Path(session), None if paradigm is None else os.fspath(paradigm))
+    if differing := [each.describe() for each in verdicts if each.difference]:
+        raise AssertionError("\n".join([f"{session} does not verify.", *differing]))
+
+
+def dry_run(
+    paradigm: _Path,
+    gaze: _Path = "sim",
+    *,
+    trials: int | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    rig: _Path | None = None,
+    **read_options: Any,
+) -> pd.DataFrame:
+    """The trials of a run on virtual time, with a recording's gaze or the simulated participant.
+
+    It fails if the session breaks off, as when the recording runs out before `trials` are done.
+    """
+    __tracebackhide__ = True
+    request = Request(
+        paradigm=os.fspath(paradigm),
+        participant="test",
+        gaze=os.fspath(gaze),
+        settings=settings or {},
+        trials=trials,
+        seed=seed,
+        rig=None if rig is None else Path(rig),
+        display=DisplayOptions(fast=True),
+        read_options=ReadOptions(**read_options),
+    )
+    with TemporaryDirectory() as folder:
+        reason = Run(request).into(Path(folder)).reason
+        finished = load(folder).trials
+    if reason:
+        raise AssertionError(f"The session broke off after {len(finished)} trials. {reason}")
+    return finished

@@ -1,0 +1,1 @@
+"""Writes a session into a BIDS data set."""

@@ -106,9 +106,7 @@ def _run(
             display.take_inbox()
         if not len(samples):
             samples = read()
-            times_ns = samples[
-                "received_ns"
-            ].copy()  # Searching a strided array copies it each time.
+            times_ns = samples["time_ns"].copy()  # Searching a strided array copies it each time.
         until_ns = min(display.due_ns, circuit.event_ns)
         if len(samples) and times_ns[0] <= min(until_ns, circuit.engine.wake_ns):
             used = circuit.take_samples(samples[: times_ns.searchsorted(until_ns, "right")])

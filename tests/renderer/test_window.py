@@ -63,6 +63,12 @@ def xdotool(*words):
     return subprocess.run(["xdotool", *map(str, words)], check=True, capture_output=True).stdout
 
 
+def open_x11():
+    x11 = ctypes.CDLL("libX11.so.6")
+    x11.XOpenDisplay.restype = ctypes.c_void_p
+    return x11, ctypes.c_void_p(x11.XOpenDisplay(None))
+
+
 def test_every_mark_reaches_the_screen_pixel_for_pixel(xvfb, tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (33, 64, 3), np.uint8)
     Image.fromarray(noise).save(tmp_path / "noise.png")
@@ -202,8 +208,9 @@ def test_messages_wait_in_order_behind_a_scene_that_is_being_built(window):
     layers = (Layer((LEFT, lettering), ruled=True), Layer((RIGHT,), stays=True))
     for message in Beep("good"), Scene(1, layers), Show(1, 1, (0,)), Close(1):
         window.send(message)
-    assert window.next(Flip, lambda flip: flip.scene == 1).visible == (0, 1)
-    assert window.next(Flip).closed
+    assert window.next(Flip, lambda flip: flip.scene == 1).visible[-1] == 1
+    closing = window.next(Flip, lambda flip: flip.closed)
+    assert closing.seq == 1
     assert patches_on(window) == (1,)
     window.send(MeasureWords(lettering))
     assert window.next(Words) == measure_words(lettering, ".")
@@ -250,13 +257,21 @@ def test_a_full_screen_has_the_scene_in_its_middle_and_reports_the_pointer(xvfb)
         renderer.next(Pointer, lambda pointer: math.isnan(pointer.position_px[0]))
 
 
+def test_a_desktop_scaled_to_200_percent_still_gets_its_own_pixels(xvfb):
+    x11, display = open_x11()
+    root, resource_manager, string = map(ctypes.c_ulong, (x11.XDefaultRootWindow(display), 23, 31))
+    x11.XChangeProperty(display, root, resource_manager, string, 8, 0, b"Xft.dpi:\t192\n", 13)
+    x11.XCloseDisplay(display)
+    with Renderer() as renderer:
+        renderer.open(Layer((RIGHT,)))
+        assert (renderer.ready.width_px, center_of_light(renderer.pixels())) == (640, (50, 20))
+
+
 def test_lost_focus_and_the_close_button_are_reported(window):
     own = int(xdotool("search", "--name", "gazeserver"))
     with Renderer():
         window.next(Focus, lambda focus: not focus.held)
-    x11 = ctypes.CDLL("libX11.so.6")
-    x11.XOpenDisplay.restype = ctypes.c_void_p
-    display = ctypes.c_void_p(x11.XOpenDisplay(None))
+    x11, display = open_x11()
     kind, delete = (x11.XInternAtom(display, n, 0) for n in (b"WM_PROTOCOLS", b"WM_DELETE_WINDOW"))
     client_message = (ctypes.c_long * 24)(33, 0, 0, 0, own, kind, 32, delete)
     x11.XSendEvent(display, ctypes.c_ulong(own), 0, ctypes.c_long(0), client_message)

@@ -1,12 +1,11 @@
 """The renderer alone: new stimuli against known ones, and schedules under load."""
 
-import contextlib
 import time
+from functools import partial
 from itertools import pairwise
 from statistics import median
 
 import numpy as np
-import psutil
 from PIL import Image
 
 from protocol.clock import MS, now_ns
@@ -18,14 +17,7 @@ from tests.benchmarks.peers.track import SCREEN_PX
 from tests.renderer.harness import Renderer
 
 _TRIALS = 9
-
-
-def _renderer(**setup):
-    renderer = Renderer("window", *SCREEN_PX, **setup)
-    with contextlib.suppress(psutil.AccessDenied):
-        for thread in psutil.Process(renderer.process.pid).threads():
-            psutil.Process(thread.id).nice(-15)  # As in a session.
-    return renderer
+_renderer = partial(Renderer, "window", *SCREEN_PX)
 
 
 def _fresh_marks(folder):

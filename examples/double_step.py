@@ -6,7 +6,8 @@ from gazeserver import Block, Circle, Cross, Design, Paradigm, Rig, SaccadeStart
 async def trial(rig: Rig, step_deg: float) -> dict:
     cross = Cross((-6, 0))
     first, second = Circle((6, 0), 0.3, name="first"), Circle((6 + step_deg, 0), 0.3, name="second")
-    step = SaccadeStart(direction="right", after=first, hide=first, show=second)
+    start = Circle(cross.center_deg, 2)  # Or a correction could pass for the first saccade.
+    step = SaccadeStart(start, "right", after=first, hide=first, show=second)
 
     await rig.fixate(cross)
     schedule = [(cross, rig.random.uniform(300, 800)), ([first, second], 1000)]

@@ -10,12 +10,13 @@ from gazeserver.kernels.compiling import kernel
 from protocol.clock import MS
 from protocol.geometry import Screen
 
-NOTHING, BEGAN, ENDED, SPOILT = range(4)
+NOTHING, ENDED, SPOILT = range(3)
 
 _SPAN_NS = 4 * MS  # Speed is taken over this long, so that noise counts alike at every rate.
-_ONSET_DEG_PER_S = 65.0
-_ONSET_NOISES = 4.0  # On a noisy tracker, onset needs this many times the speed at rest.
-_NOISE_NS = 100 * MS  # The time constant of that speed's running mean.
+_ONSET_DEG_PER_S = 95.0
+_ONSET_NOISES = 1.5  # On a noisy tracker, onset needs this many times the peak speed at rest.
+_NOISE_NS = 200 * MS  # How fast that peak is forgotten.
+_SPIKE_SHARE = 0.1  # Of a movement, which must have shown a sample earlier.
 _END_DEG_PER_S = 20.0
 _CONFIRM_NS = 12 * MS  # Speed can dip in mid-flight, so an end counts only after this long.
 WOBBLE_NS = 40 * MS  # The pupil swings about for this long after a saccade.
@@ -25,18 +26,17 @@ _AFTER_BLINK_NS = 50 * MS
 # The closing lid drags gaze down and shrinks the pupil, by 1 to 3% a degree on an EyeLink.
 _LID_SHRINKS_PER_DEG = 0.007
 _LID_CLEAR_DEG = 1.5  # Until gaze has moved this far, pupil noise hides that.
-_LID_HAS_SHRUNK = 0.05
-_HISTORY = 64
+_LID_HAS_SHRUNK = 0.05  # A movement that stops with the pupil this much smaller was no saccade.
+_HISTORY = 128
 
 DETECTOR = np.dtype(
     [(name, "f8") for name in ("center_x_px", "center_y_px", "distance_px")]
-    + [(name, "f8") for name in ("rest_deg_per_s", "rested_ns")]
+    + [("noise_deg_per_s", "f8")]
     + [(name, "i8") for name in ("count", "eyes", "trusted", "trusted_from_ns")]
     # The present or last saccade. It is credible while no lid could account for it.
     + [(name, "f8") for name in ("start_x_px", "start_y_px", "start_pupil", "size_deg")]
     + [(name, "i8") for name in ("start_ns", "end_ns", "in_flight", "moving", "credible")]
-    + [("announced", "i8")]
-    + [(name, "f8", _HISTORY) for name in ("x_px", "y_px", "pupil")]
+    + [(name, "f8", _HISTORY) for name in ("x_px", "y_px", "pupil", "rest_deg_per_s")]
     + [("time_ns", "i8", _HISTORY)]
 )
 
@@ -76,12 +76,24 @@ def _remember(detector: Any, sample: Any) -> int:
     broken = detector.count > 0 and (eyes != detector.eyes or since_ns > 5 * sample.period_ns)
     if broken:
         detector.count = 0
+        detector.rest_deg_per_s[:] = 0.0
     slot = detector.count % _HISTORY
     detector.x_px[slot], detector.y_px[slot] = sample.x_px, sample.y_px
     detector.pupil[slot] = (left if left > 0 else 0.0) + (right if right > 0 else 0.0)
     detector.time_ns[slot], detector.eyes = sample.time_ns, eyes
+    detector.rest_deg_per_s[slot] = 0.0
     detector.count += 1
     return max(1, since_ns) if broken else 0
+
+
+@kernel
+def _is_spike(detector: Any, then: int) -> bool:
+    """Whether the movement since `then` rests on one sample: a sample earlier, it hardly showed."""
+    xs, ys, now = detector.x_px, detector.y_px, (detector.count - 1) % _HISTORY
+    last, before = (now - 1) % _HISTORY, (then - 1) % _HISTORY
+    way_x, way_y = xs[now] - xs[then], ys[now] - ys[then]
+    earlier = (xs[last] - xs[before]) * way_x + (ys[last] - ys[before]) * way_y
+    return bool(earlier < _SPIKE_SHARE * (way_x**2 + way_y**2))
 
 
 @kernel
@@ -107,9 +119,6 @@ def _fly(detector: Any, sample: Any, then: int, speed_deg_per_s: float) -> int:
     if has_stopped:
         detector.in_flight = False
         return ENDED
-    if detector.credible and not detector.announced:
-        detector.announced = True
-        return BEGAN
     return NOTHING
 
 
@@ -123,8 +132,8 @@ def track_saccade(detector: Any, sample: Any) -> int:
     broken_ns = _remember(detector, sample)
     if broken_ns > 0:
         return _distrust(detector, time_ns + max(_STILL_NS, min(broken_ns, _AFTER_BLINK_NS)))
-    lag = min(_HISTORY - 1, max(1, round(_SPAN_NS / period_ns)))
-    if detector.count <= lag:
+    lag = min(_HISTORY // 2 - 1, max(1, round(_SPAN_NS / period_ns)))
+    if detector.count <= lag + 1:
         return NOTHING
 
     then, span_ns = (detector.count - 1 - lag) % _HISTORY, lag * period_ns
@@ -134,18 +143,23 @@ def track_saccade(detector: Any, sample: Any) -> int:
         return _fly(detector, sample, then, speed_deg_per_s)
     if time_ns - detector.end_ns < WOBBLE_NS:
         return NOTHING
-    onset_deg_per_s = max(_ONSET_DEG_PER_S, _ONSET_NOISES * detector.rest_deg_per_s)
-    detector.rested_ns = min(_NOISE_NS, detector.rested_ns + period_ns)
-    weight = min(1.0, period_ns / detector.rested_ns)
-    detector.rest_deg_per_s += weight * (
-        min(speed_deg_per_s, onset_deg_per_s) - detector.rest_deg_per_s
-    )
+    # Noise comes in bursts, so its peak counts: that of two spans ago, before any saccade's rise.
+    earlier_deg_per_s = detector.rest_deg_per_s[(detector.count - 1 - 2 * lag) % _HISTORY]
+    fading = 1 - period_ns / _NOISE_NS
+    detector.noise_deg_per_s = max(fading * detector.noise_deg_per_s, earlier_deg_per_s)
+    onset_deg_per_s = max(_ONSET_DEG_PER_S, _ONSET_NOISES * detector.noise_deg_per_s)
+    if detector.trusted:
+        detector.rest_deg_per_s[(detector.count - 1) % _HISTORY] = min(
+            speed_deg_per_s, onset_deg_per_s
+        )
     if speed_deg_per_s < onset_deg_per_s:
         detector.trusted = time_ns >= detector.trusted_from_ns
         return NOTHING
     if not detector.trusted:
         return _distrust(detector, time_ns + _STILL_NS)
-    detector.in_flight, detector.announced = True, False
+    if lag > 1 and _is_spike(detector, then):
+        return NOTHING
+    detector.in_flight = True
     detector.start_ns, detector.end_ns = detector.time_ns[then], time_ns
     detector.start_x_px, detector.start_y_px = then_x, then_y
     detector.start_pupil = detector.pupil[then]

@@ -1,6 +1,7 @@
 """What is stored about how a session was run, and what may not change when it is resumed."""
 
 import platform
+import re
 import sys
 from dataclasses import asdict
 from datetime import datetime
@@ -42,7 +43,7 @@ def describe_segment(run: "Run", job: Job, start: Checkpoint) -> Segment:
     request = run.request
     conditions = {"setup": asdict(job.setup), "fast": job.fast, "gaze": request.gaze}
     if run.gaze == "sim":
-        conditions["policy"] = repr(request.policy)
+        conditions["policy"] = re.sub(r" at 0x\w+", "", repr(request.policy))
     return Segment(
         started=datetime.now().astimezone().isoformat(timespec="microseconds"),
         clock_ns=None if job.fast else now_ns(),

@@ -50,6 +50,7 @@ class Store:
         self._loose = bytearray()
         self._loose_from_id: int | None = None
         self._has_failed = False
+        self._policy: str | None = None
         self.checkpoint = Checkpoint()
         self.is_complete = False
         self.description: Description | None = None
@@ -71,8 +72,14 @@ class Store:
             self._follow(message)
         self._break_off()
         self._segment = len(journal.segments)
+        self._policy = journal.segments[1].conditions.get("policy")
 
     def begin(self, description: Description, segment: Segment) -> None:
+        if self._policy not in (None, policy := segment.conditions.get("policy")):
+            raise InputError(
+                f"Cannot resume: the simulated participant was {self._policy} and is now "
+                f"{policy}. Use the same options, or another folder."
+            )
         needed_mb = _NEEDED_MB if description.plan.attended else _NEEDED_FOR_A_PILOT_MB
         if (free_mb := shutil.disk_usage(self._folder).free // 10**6) < needed_mb:
             raise InputError(

@@ -12,19 +12,18 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.stats import binomtest
 
-from gazeserver.analysis.economic import EconomicModel
 from gazeserver.analysis.effects import directions, find_effects
 from gazeserver.analysis.findings import Progress, no_progress
 from gazeserver.analysis.inputs import assemble
 from gazeserver.analysis.sessions import SOURCES, session_part
 from gazeserver.analysis.sources import Part
 from gazeserver.app.displays import DisplayOptions
+from gazeserver.app.policies import LOWEST_BIAS, policy_named
 from gazeserver.app.running import Request, Run
 from gazeserver.app.tally import Tally
 from gazeserver.session.sheet import cell
 from protocol.errors import SessionError
 from protocol.tables import Table
-from replay.participant.policy import ConfirmationBias, Policy
 
 PARADIGMS = {
     1: {"free": "kaanders-exp1"},
@@ -41,8 +40,8 @@ class PowerPlan:
     settings: Mapping[str, Any] = field(default_factory=dict)
     policy: str = "confirmation"
     # The policy's strength, or the economic model's theta, is normal across participants.
-    bias: float = 0.16
-    bias_sd: float = 0.2
+    bias: float = 0.11
+    bias_sd: float = 0.14
     alpha: float = 0.05
     seed: int = 0
 
@@ -61,7 +60,9 @@ class Power:
 def simulate_power(
     plan: PowerPlan, jobs: int = -1, progress: Progress = no_progress
 ) -> list[Power]:
-    next(_runs(plan, 0, 0))  # A wrong setting comes out before any worker starts.
+    # Mistakes come out before any worker starts.
+    policy_named(plan.policy, plan.bias)
+    next(_runs(plan, 0, 0))
     sizes = sorted(set(plan.participants))
     total = plan.studies * sizes[-1]
     people = Parallel(jobs, return_as="generator")(
@@ -97,7 +98,7 @@ def _count(
 
 def _runs(plan: PowerPlan, study: int, participant: int) -> Iterator[tuple[str, Run]]:
     rng = np.random.default_rng([plan.seed, study, participant])
-    policy = _policy(plan.policy, rng.normal(plan.bias, plan.bias_sd))
+    bias = min(1, max(LOWEST_BIAS[plan.policy], rng.normal(plan.bias, plan.bias_sd)))
     for condition, paradigm in PARADIGMS[plan.experiment].items():
         request = Request(
             paradigm=paradigm,
@@ -107,15 +108,9 @@ def _runs(plan: PowerPlan, study: int, participant: int) -> Iterator[tuple[str, 
             trials=plan.trials,
             seed=int(rng.integers(2**62)),
             display=DisplayOptions(fast=True),
-            policy=policy,
+            policy=policy_named(plan.policy, bias),
         )
         yield condition, Run(request)
-
-
-def _policy(name: str, bias: float) -> Policy:
-    if name == "economic":
-        return EconomicModel(theta=min(1, max(0, bias))).chosen_share
-    return ConfirmationBias(min(1, max(-1, bias)))
 
 
 def _simulate_participant(plan: PowerPlan, study: int, participant: int) -> list[Part]:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 
-ROOT = Path(__file__).resolve().parents[2]
-DATA = ROOT.parent / "shared/paper/data"
-sys.path.insert(0, str(ROOT))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from tests.analysis.published_glam import glam_checks
+
+DATA = Path(__file__).resolve().parents[3] / "shared/paper/data"
 
 
 def timed(out, *options):

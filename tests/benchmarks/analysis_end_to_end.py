@@ -22,12 +22,18 @@ from tests.scenario import gazeserver
 PARTICIPANTS, BIAS = 18, 0.3
 
 
+def output_of(*arguments):
+    done = gazeserver(*arguments)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 def run_sessions(folder, conditions, bias, first_seed):
     def run(seed, session):
         name, condition = session
         options = f"--participant {name} --gaze sim --fast --seed {seed} --sim-bias {bias}".split()
         out = folder / f"{name}-{condition}"
-        gazeserver("run", f"kaanders-exp2-{condition}", *options, "--out", out, check=True)
+        output_of("run", f"kaanders-exp2-{condition}", *options, "--out", out)
 
     sessions = [(name + 1, condition) for name in range(PARTICIPANTS) for condition in conditions]
     with ThreadPoolExecutor(2) as pool:
@@ -35,10 +41,7 @@ def run_sessions(folder, conditions, bias, first_seed):
 
 
 def analyze(folder, *options):
-    done = gazeserver(
-        "analyze", folder, "--out", folder / "results", "--json", *options, check=True
-    )
-    return json.loads(done.stdout)
+    return json.loads(output_of("analyze", folder, "--out", folder / "results", "--json", *options))
 
 
 def planted_bias(folder):
@@ -68,13 +71,14 @@ def known_glam(folder):
     for name in Parameters._fields:
         inside = truth[name].between(fits[f"{name}_low"], fits[f"{name}_high"])
         yield f"known {name}: share inside the 95% interval", inside.mean(), 0.8, 1
+        # Medians and ranks, since estimates from 63 trials have a long tail.
         yield (
-            f"known {name}: mean found / mean true",
-            fits[name].mean() / truth[name].mean(),
+            f"known {name}: median of found / true",
+            (fits[name] / truth[name]).median(),
             0.85,
             1.15,
         )
-    yield "known gamma: r with the found", fits.gamma.corr(truth.gamma), 0.85, 1
+    yield "known gamma: rank r with the found", fits.gamma.corr(truth.gamma, "spearman"), 0.85, 1
 
 
 def no_bias(folder):

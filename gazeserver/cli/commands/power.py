@@ -37,14 +37,14 @@ from protocol.errors import InputError
     "--sim-bias",
     "bias",
     type=click.FloatRange(-1, 1),
-    default=0.16,
+    default=0.11,
     help="Their mean bias towards the first choice; for the economic model, its theta.",
 )
 @click.option(
     "--sim-bias-sd",
     "bias_sd",
     type=click.FloatRange(0, 1),
-    default=0.2,
+    default=0.14,
     help="How much that differs between them.",
 )
 @click.option(

@@ -3,19 +3,15 @@
 import contextlib
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.job import Job
 from gazeserver.app.parent import run_job
-from gazeserver.app.replaying import replay
-from gazeserver.app.reveal import reveal_until_gaze_ends
-from gazeserver.app.sources import open_feed
+from gazeserver.app.replaying import Replay, replay
 from gazeserver.engine.plan import PhasePlan
 from protocol.clock import MS
 from protocol.display import Flip
-from protocol.geometry import Rect, Screen
+from protocol.geometry import Rect
 from protocol.marks import Figure, Layer, Lettering
 from protocol.records import Change
 from protocol.samples import samples_from_bytes
@@ -52,7 +48,8 @@ class Record:
 def run_product(track, **display):
     """As `gazeserver replay` does."""
     record = Record()
-    record.summary = replay(track.file, AOI_FILE, _READING, DisplayOptions(**display), [record])
+    how = Replay(aoi_path=AOI_FILE, options=_READING, display=DisplayOptions(**display))
+    record.summary = replay(track.file, how, [record])
     return record
 
 
@@ -61,13 +58,9 @@ def run_moving_window(track):
     masked = Lettering("xxxx xx xxx xxxx xxxx xxxxx xxxxx " * 40, PAGE.center, 24, PAGE.color, 960)
     paper = Figure(Rect(0, 0, *SCREEN_PX), (0, 0, 0))
     layers = Layer((masked,)), Layer((paper, PAGE), aperture=Rect(-100, -40, 100, 40))
-    job = Job(
-        program=partial(reveal_until_gaze_ends, PhasePlan(name="window", layers=layers)),
-        open_source=partial(open_feed, track.file, _READING),
-        has_gaze=True,
-        setup=DisplayOptions().setup(*SCREEN_PX),
-        screen=Screen.nominal(*SCREEN_PX),
-    )
+    how = Replay(aoi_path=AOI_FILE, options=_READING)
+    recording, _ = how.prepare(track.file)
+    job = how.job(recording, PhasePlan(name="window", layers=layers), recording)
     record = Record()
     assert not run_job(job, [record]).reason
     return [flip for flip in record.flips if flip.gaze_ns and not flip.closed]

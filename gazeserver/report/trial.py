@@ -114,12 +114,8 @@ class TrialView:
         return [(p.scene.name, self._x(p.start_ns), self._x(p.end_ns)) for p in self.attempt.phases]
 
     def keys(self) -> list[tuple[str, float]]:
-        start_ns, end_ns = self.attempt.start_ns, self.attempt.end_ns
-        return [
-            (key.name, self._x(key.time_ns))
-            for key in self.sitting.events
-            if type(key) is Key and key.down and start_ns <= key.time_ns <= end_ns
-        ]
+        events = self.sitting.events_in(self.attempt)
+        return [(key.name, self._x(key.time_ns)) for key in events if type(key) is Key and key.down]
 
     def trace(self, coordinate: str) -> str:
         """Up is right for x, and up for y."""

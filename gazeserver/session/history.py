@@ -8,13 +8,14 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast, get_args
 
 from gazeserver.session.journal import open_journal
 from gazeserver.session.layout import BROKE_OFF, Description, Segment
 from protocol.clock import MS
-from protocol.codec import Message
+from protocol.codec import Message, decode
 from protocol.display import Flip, Focus, Key, Scene, Show
 from protocol.errors import InputError
 from protocol.geometry import Point
@@ -38,7 +39,7 @@ Event = (
 )
 _KINDS = (
     *(Started, Finished, TrialStarted, TrialFinished, TrialBroken),
-    *(Scene, Show, Sent, Flip, Change, PhaseEnded, *Event.__args__),
+    *(Scene, Show, Sent, Flip, Change, PhaseEnded),
 )
 
 
@@ -105,7 +106,7 @@ class Sitting:
     finished: Finished | None = None
     attempts: list[Attempt] = field(default_factory=list)
     phases: list[Phase] = field(default_factory=list)  # Those that reached the screen.
-    events: list[Event] = field(default_factory=list)
+    encoded_events: list[bytes] = field(default_factory=list)
     sent_ns: dict[int, int] = field(default_factory=dict)
     _open: Phase | None = None
     _running: Attempt | None = None
@@ -121,6 +122,19 @@ class Sitting:
         return datetime.fromisoformat(self.segment.started) + timedelta(
             milliseconds=start_up_ns / MS
         )
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """In time order. Decoded on demand, since a tracker sends tens of thousands."""
+        events = cast(list[Event], list(map(decode, self.encoded_events)))
+        return sorted(events, key=lambda event: event.time_ns)
+
+    def events_in(self, attempt: Attempt) -> list[Event]:
+        first, last = (
+            bisect_left(self.events, time_ns, key=lambda event: event.time_ns)
+            for time_ns in (attempt.start_ns, attempt.end_ns + 1)
+        )
+        return self.events[first:last]
 
     def time_ms(self, time_ns: Any) -> Any:
         return (time_ns + self.offset_ns) / MS
@@ -156,8 +170,6 @@ class Sitting:
                 self._running = None
             case Finished():
                 self.finished = message
-            case _ if isinstance(message, Event):
-                self.events.append(message)
 
     def _add_flip(self, phase: Phase, flip: Flip) -> None:
         if not phase.flips:
@@ -210,6 +222,9 @@ def read_history(session: str | os.PathLike[str]) -> History:
                 sittings.append(Sitting(number, journal.segments[number], message, message.time_ns))
             elif sittings and sittings[-1].number == number:
                 sittings[-1].follow(message)
+        events = {sitting.number: sitting.encoded_events for sitting in sittings}
+        for number, data in journal.encoded(*get_args(Event)):
+            events.get(number, []).append(data)
         free_ns = 0
         for sitting in sittings:
             sitting.close(journal.last_samples(sitting.number))

@@ -40,10 +40,12 @@ class Journal:
 
     def messages(self, *kinds: type[_M]) -> Iterator[tuple[int, _M]]:
         """Every message of these kinds, in order, with its segment."""
+        return ((segment, cast(_M, decode(data))) for segment, data in self.encoded(*kinds))
+
+    def encoded(self, *kinds: type[Message]) -> Iterator[tuple[int, bytes]]:
         marks = ", ".join("?" * len(kinds))
         query = f"SELECT segment, data FROM entries WHERE kind IN ({marks}) ORDER BY id"
-        for segment, data in self._database.execute(query, [kind.__name__ for kind in kinds]):
-            yield segment, cast(_M, decode(data))
+        return self._database.execute(query, [kind.__name__ for kind in kinds])
 
     def samples(self, segment: int) -> Iterator[Samples]:
         """Block by block, in little memory."""

@@ -209,7 +209,7 @@ def _name_event(event: Event) -> tuple[str, str]:
 
 
 def _events(sitting: Sitting) -> Iterator[Row]:
-    for event in sorted(sitting.events, key=lambda event: event.time_ns):
+    for event in sitting.events:
         time_ns, (kind, name) = event.time_ns, _name_event(event)
         phase = _span_at(sitting.phases, time_ns)
         values = event.values if isinstance(event, TrackerEvent) else asdict(event)

@@ -58,10 +58,14 @@ class Sheet:
     def save(self) -> None:
         """Swap in a finished copy. Windows refuses while a spreadsheet holds the file open."""
         with suppress(OSError):  # The journal has every row, so this never stops a session.
-            with self.draft.open("wb") as file:
-                file.write(self._content())
-                file.flush()
-                os.fsync(file.fileno())
+            try:
+                with self.draft.open("wb") as file:
+                    file.write(self._content())
+                    file.flush()
+                    os.fsync(file.fileno())
+            except OSError:
+                self.draft.unlink()  # It would pass for the newer table.
+                raise
             self.draft.replace(self.path)
             self.is_behind = False
 

@@ -119,9 +119,8 @@ class Store:
         except sqlite3.Error as error:
             self._has_failed = True
             raise SessionError(
-                f"Cannot write to {self._folder} ({error}). {self.checkpoint.finished_trials} "
-                "finished trials are safe. Free some space, or copy the whole folder to another "
-                "disk, and go on with --resume."
+                f"Cannot write to {self._folder} ({error}). Free some space, or copy the whole "
+                "folder to another disk."
             ) from error
         for entry in page.entries:
             self._follow(entry.content)

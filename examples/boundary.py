@@ -33,7 +33,7 @@ async def trial(rig: Rig, plan: tuple[str, str, str]) -> dict:
     return {
         "target": target,
         "preview": preview,
-        "gaze_duration_ms": visits[0].end_ms - visits[0].start_ms if visits else None,
+        "first_visit_ms": visits[0].end_ms - visits[0].start_ms if visits else None,
         "total_ms": ledger[word].looked_ms,
         "clean_change": bool(change and change.in_flight and not change.fell_back),
     }

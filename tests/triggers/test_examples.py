@@ -28,7 +28,7 @@ def run(name):
 def test_boundary():
     trials, journal = run("boundary")
     assert len(trials) == sum(len(each.fired) for each in journal.all(PhaseEnded)) == 6
-    assert trials.clean_change.any() and 150 < trials.gaze_duration_ms.median() < 450
+    assert trials.clean_change.any() and 150 < trials.first_visit_ms.median() < 450
 
 
 def test_moving_window():

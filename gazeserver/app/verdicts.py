@@ -12,6 +12,7 @@ import numpy as np
 from protocol.clock import MS, SECOND, now_ns, wait_until
 from protocol.display import Ready
 from protocol.samples import samples_from_bytes
+from protocol.serving import CLIENT_DISPLAY
 from protocol.tracker import TrackerEvent
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ class Verdict:
 
 
 def judge_refresh(display: Ready, stated_hz: float) -> list[Verdict]:
+    if display.description == CLIENT_DISPLAY:
+        return []  # Another program draws, and nothing here has measured it.
     is_synced = not display.paced
     return [
         Verdict(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gazeserver.cli.output import note
+from gazeserver.cli.output import note, print_json
 from protocol.errors import InputError, SessionError
 from protocol.ports import DEFAULT_PORT
 
@@ -23,7 +23,21 @@ monitor_port_option = click.option(
 )
 
 
-def attend(run: "Run", out: Path, resume: bool, monitor_port: int) -> tuple["Finished", "Status"]:
+def run_and_report(run: "Run", out: Path, resume: bool, monitor_port: int, as_json: bool) -> None:
+    from gazeserver.app.tally import describe_timing
+
+    finished, status = _attend(run, out, resume, monitor_port)
+    timing = status.summary()
+    if as_json:
+        print_json({"session": str(out), "summary": finished.summary, **timing})
+        return
+    click.echo("\n".join(describe_timing(timing)))
+    for name, value in finished.summary.items():
+        click.echo(f"{name}: {value}")
+    click.echo(f"The session is in {out}.")
+
+
+def _attend(run: "Run", out: Path, resume: bool, monitor_port: int) -> tuple["Finished", "Status"]:
     """Raises unless the session is complete, with all its files in `out`."""
     from queue import SimpleQueue
 

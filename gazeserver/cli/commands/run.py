@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gazeserver.cli.attending import attend, monitor_port_option
+from gazeserver.cli.attending import monitor_port_option, run_and_report
 from gazeserver.cli.display_options import display_options
-from gazeserver.cli.output import json_option, note, print_json
+from gazeserver.cli.output import json_option, note
 from gazeserver.cli.outside_options import outside_options
 from gazeserver.cli.recording_options import (
     faults_option,
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from gazeserver.app.displays import DisplayOptions
     from gazeserver.app.job import Job
     from replay.options import ReadOptions
-    from replay.participant.policy import Policy
 
 
 @click.command()
@@ -80,10 +79,12 @@ def command(
 
     PARADIGM is a .py file, kaanders-exp1, kaanders-exp2-free or kaanders-exp2-fixed.
     """
+    from gazeserver.app.policies import policy_named
     from gazeserver.app.running import Request, Run
-    from gazeserver.app.tally import describe_timing
     from gazeserver.paradigm.loading import parse_assignments
 
+    if paradigm == "serve":
+        raise InputError("serve is no paradigm. Use `gazeserver serve`.")
     run = Run(
         Request(
             paradigm=paradigm,
@@ -95,7 +96,7 @@ def command(
             rig=rig,
             accept_rig=accept_rig,
             display=display,
-            policy=_policy(sim_policy, sim_bias),
+            policy=policy_named(sim_policy, sim_bias),
             read_options=read_options,
             speed=speed,
             skip_gaps=skip_gaps,
@@ -105,23 +106,4 @@ def command(
     )
     if advice := run.advice():
         note(advice)
-    finished, status = attend(run, out, resume, monitor_port)
-    timing = status.summary()
-    if as_json:
-        print_json({"session": str(out), "summary": finished.summary, **timing})
-        return
-    click.echo("\n".join(describe_timing(timing)))
-    for name, value in finished.summary.items():
-        click.echo(f"{name}: {value}")
-    click.echo(f"The session is in {out}.")
-
-
-def _policy(name: str, bias: float) -> "Policy":
-    from gazeserver.analysis.economic import EconomicModel
-    from replay.participant.policy import ConfirmationBias
-
-    if name == "confirmation":
-        return ConfirmationBias(bias)
-    if bias < 0:
-        raise InputError("The economic model's theta is a weight. Give --sim-bias from 0 to 1.")
-    return EconomicModel(theta=bias).chosen_share
+    run_and_report(run, out, resume, monitor_port, as_json)

@@ -54,6 +54,7 @@ calibration = "HV9"
 _Side = Annotated[int, Field(ge=64, le=MAX_SIDE_PX)]
 _Centimetres = Annotated[float, Field(ge=5, le=1000)]
 _PIXEL_SHAPE_TOLERANCE = 0.03
+_QUOTED_OR_NOT = BeforeValidator(lambda value: int(value) if isinstance(value, str) else value)
 
 
 def _in_case(change: Callable[[str], str]) -> BeforeValidator:
@@ -102,9 +103,9 @@ class ScreenTable(_Table):
 class TrackerTable(_Table):
     # pylink would take an empty address for its own default.
     address: Annotated[str, AfterValidator(lambda text: str(IPv4Address(text)))] = "100.1.1.1"
-    rate_hz: Literal[250, 500, 1000, 2000] = 1000
+    rate_hz: Annotated[Literal[250, 500, 1000, 2000], _QUOTED_OR_NOT] = 1000
     eye: Annotated[Eye | None, _in_case(str.lower)] = None
-    link_filter: Literal[0, 1, 2] = 1
+    link_filter: Annotated[Literal[0, 1, 2], _QUOTED_OR_NOT] = 1
     calibration: Annotated[Literal["H3", "HV3", "HV5", "HV9", "HV13"], _in_case(str.upper)] = "HV9"
 
 
@@ -125,7 +126,8 @@ def read_rig(path: Path) -> RigFile:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{path}: {error}. Write numbers with a decimal point and no unit, and text in quotes."
+            f"{path}: {error}. A line is name = value, with plain spaces; numbers have a decimal "
+            "point and no unit, and text stands in quotes."
         ) from None
     except ValidationError as error:
         raise InputError(f"{path}: {describe_invalid(error)}. Mend it there.") from None

@@ -11,6 +11,7 @@ from rich.table import Column
 
 from gazeserver.app.tally import Tally
 from protocol.clock import MS, SECOND
+from protocol.display import Scene
 from protocol.records import Finished, Notice, Page, TrialStarted
 from protocol.samples import samples_from_bytes
 from protocol.tracker import Adjust, Done, TrackerEvent
@@ -55,10 +56,14 @@ class Status(Tally):
                     self.say(f"Fetched {file} ({size} bytes).")
                 case Adjust(task):
                     self._busy = _TASKS[task]
+                case Scene(name=name):
+                    self._busy = "Paused" if name == "paused" else ""
                 case Done():
                     self._busy = ""
                 case Finished():
-                    self._busy = "Fetching the tracker's file" if self._has_edf else "Finished"
+                    self._busy = (
+                        "Fetching the EDF (Ctrl-C gives up)" if self._has_edf else "Finished"
+                    )
         self._progress.update(self._task, description=self.caption())
 
     def _count(self, span_ns: list[int]) -> None:

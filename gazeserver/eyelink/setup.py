@@ -27,9 +27,11 @@ from protocol.tracker import Done, TrackerEvent
 
 _CALIBRATION_GOOD, _CALIBRATION_FAILED = 0, -1  # Both as beeps and as results.
 _OVERLAY_UNITS = 192, 160  # Until pylink gives others.
+_RESULT = re.compile(r"calibration_result: *(-?\d+)")
 _LEFT_BY_KEY = re.compile("escape|terminate", re.IGNORECASE)
 _UNCALIBRATED = (
-    "The tracker has not been calibrated.\n\nEnter: back to set-up     Y: go on without, on record"
+    "The tracker has not been calibrated, or the last try failed.\n\n"
+    "Enter: back to set-up     Y: go on all the same, on record"
 )
 
 
@@ -51,7 +53,8 @@ class TrackerSetup:
         self._focus: Focus | None = None
         self._failure: Failed | None = None
         self._trouble = ""
-        self._has_failed = self.is_calibrated = False
+        self._went_well: bool | None = None  # By the last beep.
+        self.is_calibrated = False
         self.validations: list[dict[str, Value]] = []
         base = self._pylink.EyeLinkCustomDisplay
         callbacks = {
@@ -73,7 +76,7 @@ class TrackerSetup:
 
     def calibrate(self, connection: Connection) -> Done:
         while True:
-            self._has_failed = False
+            self._went_well = None
             with self._blocking(connection, with_menu=True) as tracker:
                 tracker.doTrackerSetup()
             if self._must_give_up:
@@ -81,8 +84,10 @@ class TrackerSetup:
             text = str(tracker.getCalibrationMessage() or "").strip()
             # Leaving set-up proves nothing, and the result code can be "none" after a success.
             if self._screens.has_shown_target:
-                has_failed = self._has_failed or text.endswith(f"result: {_CALIBRATION_FAILED}")
-                self.is_calibrated = not has_failed
+                if self._went_well is not None:
+                    self.is_calibrated = self._went_well
+                elif result := _RESULT.search(text):
+                    self.is_calibrated = int(result[1]) == _CALIBRATION_GOOD
                 if validation := parse_validation(text):
                     self.validations.append(validation)
                     self._note("validation", validation)
@@ -185,8 +190,8 @@ class TrackerSetup:
     def _play_beep(self, beep: int) -> None:
         self._screens.play_beep(beep)
         if beep in (_CALIBRATION_GOOD, _CALIBRATION_FAILED):
-            self._has_failed = beep == _CALIBRATION_FAILED
-            outcome = "That failed." if self._has_failed else "Done. Enter accepts it."
+            self._went_well = beep == _CALIBRATION_GOOD
+            outcome = "Done. Enter accepts it." if self._went_well else "That failed."
             self._screens.say(f"{outcome} The Host PC shows the result.\n\n{self._screens.menu}")
 
     def _draw_image_line(self, width: int, line: int, lines: int, indices: list[int]) -> None:

@@ -53,7 +53,7 @@ class Supervisor:
             case Stalled(duration_ns):
                 raise Interruption(f"The server stood still for {duration_ns / MS:.0f} ms.")
             case Operator("pause"):
-                raise Interruption("Paused by the experimenter.", pause=True)
+                raise Interruption("The experimenter asked for a break.", pause=True)
             case Operator("recalibrate"):
                 raise Interruption("The experimenter asked for a calibration.", "calibrate")
 

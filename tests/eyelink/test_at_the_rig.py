@@ -93,7 +93,7 @@ def test_the_monitor_and_the_terminal_follow_a_session_that_depends_on_neither(x
         monitor.kill()
         until(lambda: b"1000 Hz" in shown and b"latency" in shown)
         os.write(terminal, b"p")
-        until(lambda: b"Paused by the experimenter" in shown)
+        until(lambda: b"Paused. The experimenter" in shown)
         os.write(terminal, b"q")
         until(lambda: b"Y confirms" in shown)
         os.write(terminal, b"y")

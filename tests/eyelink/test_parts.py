@@ -151,7 +151,11 @@ def test_the_rig_file_as_people_type_it(tmp_path):
 
     clean = read(RIG + 'eye = "left"\ncalibration = "HV5"')
     assert (
-        read("\ufeff" + RIG.replace("screen]", "Screen]") + 'Eye = "Left"\ncalibration = "hv5"')
+        read(
+            "\ufeff"
+            + RIG.replace("screen]", "Screen]")
+            + 'Eye = "Left"\ncalibration = "hv5"\nrate_hz = "1000"'
+        )
         == clean
     )
     assert read(re.sub(r"# (\w+_(px|cm))", r"\1", TEMPLATE)).screen.distance_cm == 60

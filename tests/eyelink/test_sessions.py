@@ -99,7 +99,7 @@ def test_experiment_2_counts_what_replay_counts(lab, shared):
         replayed = json.loads(gazeserver(*options, cwd=lab.folder).stdout)["aois"]
         assert row.looked_left_ms == replayed["left"]["looked_ms"]
         assert row.looked_right_ms == replayed["right"]["looked_ms"]
-    assert trials.looked_left_ms.sum() + trials.looked_right_ms.sum() > 500
+    assert trials.looked_left_ms.any() and trials.looked_right_ms.any()
 
     # Less its offset, a message falls on its flip, to the millisecond that the offset has.
     messages = [line.split(" ", 2)[1:] for line in lines if line.startswith("MSG")]
@@ -163,7 +163,7 @@ def test_set_up_is_drawn_and_ctrl_c_in_it_still_fetches_the_file(lab, look):
     assert len(list(lab.out.glob("*.edf"))) == 1
 
 
-def test_after_a_crash_the_file_is_fetched_later(lab, look):
+def test_after_a_crash_the_file_is_fetched_later_or_on_resuming(lab, look):
     look("--accept-rig", faults_at={"crash": "TRIALID 2"})
     assert lab.finish() == 1
     (on_host,) = lab.host.glob("*.EDF")
@@ -174,3 +174,9 @@ def test_after_a_crash_the_file_is_fetched_later(lab, look):
     lab.start("fetch", "session", "--json")
     assert lab.finish() == 0
     assert list(json.loads(lab.printed)["fetched"].values()) == [on_host.stat().st_size]
+
+    next(lab.out.glob("*.edf")).unlink()
+    look("--accept-rig", "--resume")
+    lab.press_until("space", lab.has_ended)
+    assert lab.finish() == 0, lab.said
+    assert len(pd.read_csv(lab.out / "trials.csv")) == len(list(lab.out.glob("*.edf"))) == 2

@@ -23,16 +23,12 @@ Context = zmq.Context[zmq.Socket[bytes]]
 Socket = zmq.Socket[bytes]
 
 _HANDSHAKE_MS = 5_000
-_HEARTBEAT_MS, _SILENT_MS = 1_000, 10_000
+_SILENT_S = 10
 _ANSWERS_AT_ONCE = 8
 
 
 def keys_folder() -> Path:
     return Path(os.environ.get("GAZESERVER_KEYS") or Path.home() / ".gazeserver" / "keys")
-
-
-def key_path(role: Role) -> Path:
-    return keys_folder() / f"{role}.key"
 
 
 def is_this_machine(host: str) -> bool:
@@ -104,10 +100,24 @@ def read_server_keys(folder: Path) -> Admission:
     return Admission({z85.decode(steer): "steer", z85.decode(listen): "listen"}, secret)
 
 
+def find_key(key: str | os.PathLike[str] | None, role: Role, host: str) -> Path:
+    if not key and is_this_machine(host):
+        read_server_keys(keys_folder())  # On first use, a client may be quicker than its server.
+    return Path(key) if key else keys_folder() / f"{role}.key"
+
+
 def present_key(socket: Socket, path: Path) -> None:
     """Call it before connecting."""
     keys = _read_keys(path, "server", "public", "secret")
     socket.curve_serverkey, socket.curve_publickey, socket.curve_secretkey = keys
+
+
+def connect(socket: Socket, host: str, port: int) -> Socket:
+    try:
+        socket.connect(f"tcp://{host}:{port}")
+    except zmq.ZMQError:
+        raise InputError(f"{host!r} is no host name or address.") from None
+    return socket
 
 
 class Doorkeeper:
@@ -130,6 +140,20 @@ class Doorkeeper:
         else:
             socket.plain_server = True
 
+    def open(self, socket: Socket, host: str, port: int) -> None:
+        """Guard it, and bind it to loopback and to this address of the machine."""
+        self.guard(socket)
+        for address in [host] if host in (LOOPBACK, "0.0.0.0") else [LOOPBACK, host]:
+            try:
+                socket.bind(f"tcp://{address}:{port}")
+            except zmq.ZMQError as error:
+                taken = error.errno == zmq.EADDRINUSE
+                raise InputError(
+                    f"Port {port} is taken. Stop the other server, or choose another port."
+                    if taken
+                    else f"Cannot listen on {address}. Give --listen this machine's address."
+                ) from None
+
     def answer(self) -> None:
         for _ in range(_ANSWERS_AT_ONCE):
             if not self.socket.poll(0):
@@ -142,5 +166,9 @@ class Doorkeeper:
 
 
 def keep_alive(socket: Socket) -> None:
-    """Have a pulled cable end the connection. ZeroMQ's own thread answers for a busy peer."""
-    socket.heartbeat_ivl, socket.heartbeat_timeout = _HEARTBEAT_MS, _SILENT_MS
+    """Have a pulled cable end the connection.
+
+    Not by ZeroMQ's heartbeats: libzmq 4.3 aborts if one is due to a peer that left a full queue.
+    """
+    socket.tcp_keepalive = socket.tcp_keepalive_idle = socket.tcp_keepalive_intvl = 1
+    socket.tcp_keepalive_cnt, socket.tcp_maxrt = _SILENT_S, 1000 * _SILENT_S

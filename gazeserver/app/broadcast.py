@@ -2,19 +2,22 @@
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import zmq
 
 from protocol.clock import MS, now_ns
 from protocol.codec import encode
 from protocol.display import Flip, Scene, Setup, Show
+from protocol.door import Context, Door, Doorkeeper, Socket, connect, present_key, read_server_keys
+from protocol.errors import InputError
 from protocol.geometry import Point
 from protocol.limits import MAX_MESSAGE_BYTES
 from protocol.monitor import Glimpse, Staged
 from protocol.records import Page
 from protocol.samples import samples_from_bytes
+from protocol.serving import MAX_LISTENER_BYTES
 from protocol.tracker import Adjust
 
 _QUEUED_MESSAGES = 50
@@ -23,42 +26,48 @@ _TRACE_POINTS = 100
 _TRACE_STEP_NS = 5 * MS
 
 
-def _socket(kind: int) -> "zmq.Socket[bytes]":
-    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
-    socket.hwm, socket.linger, socket.maxmsgsize = _QUEUED_MESSAGES, 0, MAX_MESSAGE_BYTES
+def _socket(context: Context, kind: int) -> Socket:
+    socket = context.socket(kind)
+    socket.hwm, socket.linger = _QUEUED_MESSAGES, 0  # A full queue drops messages.
+    socket.maxmsgsize = MAX_MESSAGE_BYTES if kind == zmq.SUB else 2 * MAX_LISTENER_BYTES
     return socket
 
 
-def publish_on(port: int) -> "zmq.Socket[bytes] | None":
-    """None if the port is taken. A full queue drops messages."""
-    socket = _socket(zmq.PUB)
-    with suppress(zmq.ZMQError):
-        socket.bind(f"tcp://127.0.0.1:{port}")
-        return socket
-    socket.close()
-    return None
-
-
-def subscribe_to(port: int) -> "zmq.Socket[bytes]":
-    socket = _socket(zmq.SUB)
+def subscribe_to(host: str, port: int, key: Path) -> Socket:
+    socket = _socket(Context.instance(), zmq.SUB)
     socket.subscribe(b"")
-    socket.connect(f"tcp://127.0.0.1:{port}")
-    return socket
+    present_key(socket, key)
+    return connect(socket, host, port)
 
 
 class Broadcast:
-    def __init__(self, socket: "zmq.Socket[bytes]", setup: Setup, caption: Callable[[], str]):
-        self._socket, self._setup, self._caption = socket, setup, caption
+    def __init__(self, door: Door, setup: Setup, caption: Callable[[], str]) -> None:
+        """Raises InputError if the port is taken."""
+        admission, self._context = read_server_keys(door.keys), Context()
+        self._keeper, self._socket = (
+            Doorkeeper(self._context, admission),
+            _socket(self._context, zmq.PUB),
+        )
+        try:
+            self._keeper.open(self._socket, door.host, door.port)
+        except InputError:
+            self.close()
+            raise
+        self._setup, self._caption = setup, caption
         self._coming = Scene(0)
         self._trace_px: deque[Point] = deque(maxlen=_TRACE_POINTS)
         self._traced_ns = 0
         self._stage(Scene(0), 0)
+
+    def close(self) -> None:
+        self._context.destroy()
 
     def _stage(self, scene: Scene, first_flip_ns: int) -> None:
         self._staged, self._repeat_ns = Staged(self._setup, scene), 0
         self._show, self._first_flip_ns = Show(scene.number, 0, ()), first_flip_ns
 
     def take(self, page: Page) -> None:
+        self._keeper.answer()
         samples = samples_from_bytes(page.samples)
         for time_ns, x_px, y_px in samples[["time_ns", "x_px", "y_px"]].tolist():
             if time_ns >= self._traced_ns + _TRACE_STEP_NS:

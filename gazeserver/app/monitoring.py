@@ -3,6 +3,8 @@
 import sys
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
 
 import psutil
 
@@ -20,12 +22,13 @@ else:
     _LOW_PRIORITY = 10
 
 
-def watch(port: int, width_px: int, screen: int) -> None:
+def watch(host: str, port: int, key: Path, folder: Path | None, width_px: int, screen: int) -> None:
+    """`folder` is this machine's copy of the paradigm's files, if it is a second one."""
     with suppress(psutil.Error):
         psutil.Process().nice(_LOW_PRIORITY)
     with (
+        subscribe_to(host, port, key) as socket,
         closing(Monitor(width_px, width_px * 9 // 16, screen)) as monitor,
-        subscribe_to(port) as socket,
     ):
         glimpse, silent_frames = None, _SILENT_FRAMES
         while _is_open(monitor):
@@ -36,12 +39,15 @@ def watch(port: int, width_px: int, screen: int) -> None:
                 elif isinstance(received, Glimpse):
                     glimpse, silent_frames = received, 0
             if staged:
-                monitor.stage(staged)
+                setup = replace(staged.setup, folder=str(folder or staged.setup.folder))
+                monitor.stage(replace(staged, setup=setup))
             if glimpse and silent_frames < _SILENT_FRAMES:
                 monitor.show(glimpse)
             else:  # An old trace must not pass for live gaze.
                 last = f"No news. Last: {glimpse.caption}" if glimpse else None
-                monitor.say(last or f"Waiting for a session on port {port}")
+                monitor.say(
+                    last or f"Waiting for a session at {host}, port {port}, that takes {key}"
+                )
             silent_frames += 1
             time.sleep(_FRAME_S)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 from gazeserver.app.desk import ANSWERS
 from gazeserver.app.displays import DisplayOptions
@@ -11,12 +12,17 @@ from gazeserver.app.reception import Reception
 from gazeserver.markers import MarkerOptions, Sender
 from protocol.codec import Message
 from protocol.display import Setup
-from protocol.door import Door
+from protocol.door import LOOPBACK, Door
 from protocol.errors import InputError
 from protocol.geometry import Screen
+from protocol.link import Link
 from protocol.records import Finished, Marker
 from protocol.serving import Welcome
 from protocol.tracker import GazeSource
+
+Part = Literal["client", "renderer"] | None
+_Kinds = tuple[type[Message], ...]
+_TOLD: dict[Part, _Kinds] = {"client": (*ANSWERS, Finished), "renderer": (Finished,), None: ()}
 
 
 @dataclass(frozen=True)
@@ -38,10 +44,8 @@ class DisplayElsewhere(DisplayOptions):
 class _Tapped(GazeSource):
     """A source, with its markers sent on and the engine's answers passed to the gateway."""
 
-    def __init__(
-        self, source: GazeSource, senders: list[Sender], answer: Callable[[Message], None] | None
-    ) -> None:
-        self._source, self._senders, self._answer = source, senders, answer
+    def __init__(self, source: GazeSource, senders: list[Sender], told: _Kinds, to: Link) -> None:
+        self._source, self._senders, self._told, self._gateway = source, senders, told, to
         # The source's own methods, so that no call is added on the way of a sample.
         vars(self).update(read=source.read, next_read_ns=source.next_read_ns)
         self.spin_ns = source.spin_ns
@@ -57,8 +61,8 @@ class _Tapped(GazeSource):
         if type(seen) is Marker:
             for sender in self._senders:
                 sender.send(seen)
-        elif self._answer and isinstance(seen, (*ANSWERS, Finished)):
-            self._answer(seen)
+        elif isinstance(seen, self._told):
+            self._gateway.send(seen)
         self._source.observe(seen, now_ns)
 
     def close(self) -> None:
@@ -69,31 +73,37 @@ class _Tapped(GazeSource):
             self._source.close()
 
 
-def _open_tapped(job: Job, markers: MarkerOptions, around: Surroundings) -> GazeSource:
+def _open_tapped(
+    opener: Callable[[Surroundings], GazeSource],
+    markers: MarkerOptions,
+    told: _Kinds,
+    around: Surroundings,
+) -> GazeSource:
     senders = markers.open()  # First, so that an EEG recorder can connect during set-up.
-    for_client = isinstance(job.door, Gate) and job.door.for_client
-    answer = around.display.send if for_client and around.display else None
-    return _Tapped(job.open_source(around), senders, answer)
+    assert around.display, "It runs in real time."
+    return _Tapped(opener(around), senders, told, around.display)
 
 
 @dataclass(frozen=True)
 class Outside:
     markers: MarkerOptions
-    door: Door | None = None
-    for_client: bool = False
+    door: Door
+    drawn_by: Part = None
 
     def check(self, display: DisplayOptions) -> None:
         """Mistakes come out before the session's folder is touched."""
-        if display.fast and (self.door or self.markers):
+        uses_door = self.drawn_by or self.door.host != LOOPBACK
+        if display.fast and (uses_door or self.markers):
             raise InputError("Markers and second machines need real time. Leave out --fast.")
         self.markers.check()
-        if self.door:
+        if uses_door:
             Reception(self.door, Welcome(Screen.nominal(1, 1), 60)).close()
 
     def __call__(self, job: Job) -> Job:
-        if door := self.door:
-            gate = Gate(door.host, door.port, door.keys, job.screen, self.for_client)
-            job = replace(job, door=gate)
-        if self.markers or self.for_client:
-            job = replace(job, open_source=partial(_open_tapped, job, self.markers))
+        door, for_client = self.door, self.drawn_by == "client"
+        if self.drawn_by:
+            job = replace(job, door=Gate(door.host, door.port, door.keys, job.screen, for_client))
+        if self.markers or self.drawn_by:
+            opener = partial(_open_tapped, job.open_source, self.markers, _TOLD[self.drawn_by])
+            job = replace(job, open_source=opener)
         return job

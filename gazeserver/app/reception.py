@@ -30,16 +30,6 @@ class Peer:
     requests: int = 0  # In that second of the clock.
 
 
-def bind(socket: Socket, door: Door, port: int) -> None:
-    try:
-        socket.bind(f"tcp://{door.host}:{port}")
-    except zmq.ZMQError as error:
-        raise InputError(
-            f"Cannot listen on {door.host}, port {port} ({zmq.strerror(error.errno or 0)}). Stop "
-            "the other server or choose another --port; --listen takes an address of this machine."
-        ) from None
-
-
 class Reception:
     def __init__(self, door: Door, welcome: serving.Welcome) -> None:
         self._welcome = welcome
@@ -59,8 +49,7 @@ class Reception:
         keep_alive(self._requests)
         try:
             for port, socket in enumerate([self._requests, self._gaze], door.port):
-                self._keeper.guard(socket)
-                bind(socket, door, port)
+                self._keeper.open(socket, door.host, port)
         except InputError:
             self.close()
             raise

@@ -1,6 +1,6 @@
 """A session with the experimenter at hand: the status line, the keys and the monitor's feed."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,10 +41,12 @@ def _attend(run: "Run", out: Path, resume: bool, monitor_port: int) -> tuple["Fi
     """Raises unless the session is complete, with all its files in `out`."""
     from queue import SimpleQueue
 
-    from gazeserver.app.broadcast import Broadcast, publish_on
+    from gazeserver.app.broadcast import Broadcast
+    from gazeserver.app.outside import Outside
     from gazeserver.app.parent import Reader
     from gazeserver.cli.status import status_line
     from gazeserver.cli.terminal_keys import terminal_keys
+    from protocol.door import LOOPBACK, Door, keys_folder
     from protocol.records import Operator
 
     orders: SimpleQueue[Operator] = SimpleQueue()
@@ -53,10 +55,14 @@ def _attend(run: "Run", out: Path, resume: bool, monitor_port: int) -> tuple["Fi
         readers: list[Reader] = [status]
         if not run.request.display.fast:
             stack.enter_context(terminal_keys(lambda act: orders.put(Operator(act, 0)), status.say))
-            if socket := publish_on(monitor_port):
-                readers.append(Broadcast(stack.enter_context(socket), run.setup, status.caption))
-            elif run.is_attended:
-                note(f"Port {monitor_port} is taken, so no monitor can follow: see --monitor-port.")
+            outside = run.request.adapt
+            host = outside.door.host if isinstance(outside, Outside) else LOOPBACK
+            try:
+                feed = Broadcast(Door(host, monitor_port, keys_folder()), run.setup, status.caption)
+                readers.append(stack.enter_context(closing(feed)))
+            except InputError as error:
+                if run.is_attended or host != LOOPBACK:
+                    note(f"No monitor can follow (see --monitor-port). {error}")
         try:
             finished = run.into(out, resume, readers, orders)
         except (InputError, SessionError) as error:

@@ -1,7 +1,8 @@
-"""The options for markers and second machines, and those that `run` and `serve` share for them."""
+"""The options for markers and second machines, which `run` and `serve` share."""
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,6 +16,14 @@ port_option = click.option(
     default=DEFAULT_PORT,
     help="The server's port for other programs. Gaze uses the next one.",
 )
+key_option = click.option(
+    "--key", type=click.Path(path_type=Path), help="The key that was copied from the server."
+)
+folder_option = click.option(
+    "--folder",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="A second machine's copy of the paradigm's images and fonts.",
+)
 _OPTIONS = [
     click.option("--lsl", metavar="NAME", help="Send markers as an LSL stream of this name."),
     click.option("--ttl", metavar="PORT", help="Send markers' codes to a serial trigger box."),
@@ -23,10 +32,13 @@ _OPTIONS = [
     click.option(
         "--listen",
         metavar="ADDRESS",
-        help="Let a second machine draw, through this address of this one. It needs the key.",
+        help="Admit second machines that have a key, at this address of this one.",
     ),
     port_option,
 ]
+_FAR_RENDERER = click.option(
+    "--far-renderer", is_flag=True, help="`gazeserver render` draws, on a second machine."
+)
 
 
 def outside_options(command: Callable[..., Any], for_client: bool = False) -> Callable[..., Any]:
@@ -40,22 +52,27 @@ def outside_options(command: Callable[..., Any], for_client: bool = False) -> Ca
         ttl_baud: int,
         listen: str | None,
         port: int,
+        far_renderer: bool = False,
         display: Any = None,
         **values: Any,
     ) -> Any:
-        from gazeserver.app.outside import DisplayElsewhere, Outside
+        from gazeserver.app.outside import DisplayElsewhere, Outside, Part
         from gazeserver.markers import MarkerOptions
         from protocol.door import LOOPBACK, Door, keys_folder
 
-        door = Door(listen or LOOPBACK, port, keys_folder()) if listen or for_client else None
-        if door:
+        if far_renderer and not listen:
+            raise click.UsageError("--far-renderer needs --listen with this machine's address.")
+        door = Door(listen or LOOPBACK, port, keys_folder())
+        part: Part = "client" if for_client else "renderer" if far_renderer else None
+        if part:
             display = DisplayElsewhere(**(vars(display) if display else {}))
-        outside = Outside(MarkerOptions(lsl, ttl, ttl_ms, ttl_baud), door, for_client)
+        outside = Outside(MarkerOptions(lsl, ttl, ttl_ms, ttl_baud), door, part)
         outside.check(display)
         if listen:
-            note(f"The second machine needs {keys_folder() / 'steer.key'}.")
-        if listen and not for_client:
+            note(f"A second machine needs a key from {door.keys}.")
+        if far_renderer:
             note(f"Waiting a minute for `gazeserver render {listen} --port {port}` there.")
         return command(display=display, adapt=outside, **values)
 
-    return functools.reduce(lambda inner, add: add(inner), reversed(_OPTIONS), gathered)
+    options = _OPTIONS if for_client else [*_OPTIONS, _FAR_RENDERER]
+    return functools.reduce(lambda inner, add: add(inner), reversed(options), gathered)

@@ -1,6 +1,5 @@
 """The requesting end of the wire, for a client, a listener or a renderer on a second machine."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -13,14 +12,11 @@ from protocol.clock import SECOND, now_ns
 from protocol.codec import VERSION, Message, decode, encode
 from protocol.door import (
     Context,
-    Role,
     Socket,
+    connect,
     is_this_machine,
     keep_alive,
-    key_path,
-    keys_folder,
     present_key,
-    read_server_keys,
 )
 from protocol.errors import InputError, SessionError
 from protocol.records import Finished
@@ -29,6 +25,7 @@ from protocol.serving import MAX_REQUEST_BYTES, Hello, Refused, Welcome
 _M = TypeVar("_M", bound=Message)
 _POLL_MS = 50
 _LINGER_MS = 500
+_MOST_HANDSHAKES = 3
 _TURNED_AWAY = (
     zmq.EVENT_HANDSHAKE_FAILED_AUTH
     | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
@@ -43,12 +40,6 @@ class Refusal(InputError):
 
 class Disconnected(SessionError):
     """There is no server, or its session has ended."""
-
-
-def find_key(key: str | os.PathLike[str] | None, role: Role, host: str) -> Path:
-    if not key and is_this_machine(host):
-        read_server_keys(keys_folder())  # On first use, a client may be quicker than its server.
-    return Path(key) if key else key_path(role)
 
 
 class Connection:
@@ -80,28 +71,29 @@ class Connection:
         return socket
 
     def connect(self, socket: Socket, ports_on: int = 0) -> Socket:
-        try:
-            socket.connect(f"tcp://{self._host}:{self._port + ports_on}")
-        except zmq.ZMQError:
-            raise InputError(f"{self._host!r} is no host name or address.") from None
-        return socket
+        return connect(socket, self._host, self._port + ports_on)
 
     def _greet(self, timeout_s: float) -> Welcome:
         where, deadline_ns = f"{self._host}, port {self._port}", now_ns() + timeout_s * SECOND
+        failures = 0
         self.send(Hello(VERSION))
         while not self.socket.poll(_POLL_MS):
             if self._troubles.poll(0):
-                if recv_monitor_message(self._troubles)["event"] & _TURNED_AWAY:
+                event = recv_monitor_message(self._troubles)["event"]
+                failures += bool(event & _TURNED_AWAY)
+                # One broken handshake may only be a server that is starting or stopping.
+                if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH or failures >= _MOST_HANDSHAKES:
                     raise Refusal(
                         f"The server at {where} did not take the key {self._key}. "
                         "Copy the file from its folder of keys again."
                     )
-                self.send(Hello(VERSION))
             if now_ns() > deadline_ns:
                 raise Disconnected(
                     f"No server answers at {where}. Start `gazeserver serve` first; for a second "
                     "machine it needs --listen."
                 )
+        while self._troubles.poll(0):
+            self._troubles.recv()
         answer = decode(self.socket.recv())
         if not isinstance(answer, Welcome):
             raise Refusal(answer.reason if isinstance(answer, Refused) else f"{answer} came.")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgpack
 import zmq
 
-from gazeserver.client.connection import Connection, find_key
+from gazeserver.client.connection import Connection
 from protocol.clock import MS, now_ns
-from protocol.door import LOOPBACK, Role
+from protocol.door import LOOPBACK, Role, find_key
 from protocol.geometry import Ellipse, Point, Polygon, Rect
 from protocol.ports import DEFAULT_PORT
 

@@ -123,7 +123,8 @@ class _Served:
     async def _answer(self, event: "Event") -> Message | None:
         engine, phase = self._engine, self._engine.phase
         match event:
-            case serving.Claim(planned_trials=self._planned_trials):
+            case serving.Claim(planned_trials=planned):
+                self._planned_trials = planned
                 await self._record()
                 plan = self._plan
                 return serving.Claimed(plan.participant, plan.seed, self._finished_trials)

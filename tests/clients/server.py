@@ -12,14 +12,16 @@ import zmq
 from tests.scenario import GAZESERVER
 
 PATIENCE_S = 120
+WEB_REQUEST = b"POST / HTTP/1.1\r\nHost: 127.0.0.1\r\nX-Pad: " + b"a" * 300 + b"\r\n\r\n"
 
 
 def free_ports():
-    """The first of two free ports in a row."""
+    """The first of three free ports in a row: for requests, gaze and the monitor."""
     while True:
         with ExitStack() as held, suppress(OSError, OverflowError):
             port = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            held.enter_context(socket.create_server(("127.0.0.1", port + 1)))
+            for later in port + 1, port + 2:
+                held.enter_context(socket.create_server(("127.0.0.1", later)))
             return port
 
 
@@ -33,12 +35,14 @@ def until(look, meanwhile=lambda: None):
 
 
 class Server:
-    def __init__(self, folder, *arguments, inside=(), python=GAZESERVER):
+    def __init__(self, folder, *arguments, inside=()):
         self.folder, self.port = folder, free_ports()
         self.where = {"port": self.port, "timeout_s": PATIENCE_S}
         options = "--participant", "p1", "--out", folder, "--port", self.port, "--json"
+        options += "--monitor-port", self.port + 2
         self.process = subprocess.Popen(
-            [*inside, *python, *map(str, (*arguments, *options))],
+            [*inside, *GAZESERVER, *map(str, (*arguments, *options))],
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -1,7 +1,8 @@
-"""The test plays the loop and its tracker to a real gateway, which opens a real window."""
+"""A client with a tracker: the window for its screens, and a session on the EyeLink's stand-in."""
 
 import pickle
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from PIL import ImageGrab
@@ -16,7 +17,40 @@ from protocol.geometry import Ellipse, Screen
 from protocol.link import Link
 from protocol.marks import Figure, Layer
 from protocol.records import Finished
+from tests.clients.machines import machine
 from tests.clients.server import PATIENCE_S, free_ports, until
+from tests.eyelink.lab import CALIBRATE, RIG, stand_in_environment
+
+_CLIENT = """
+import sys
+from gazeserver.client import Client
+with Client(port=int(sys.argv[1]), timeout_s=120) as client:
+    client.calibrate()
+    client.start_trial()
+    client.start_phase("look", {"all": client.circle((512, 384), 1000)})
+    client.mark("onset")
+    client.flipped(["all"])
+    while client.dwell()["all"].seen_ms < 50:
+        pass
+    client.end_trial(seen_ms=client.end_phase()["all"].seen_ms)
+"""
+
+
+def test_a_client_calibrates_records_and_marks_on_a_tracker(serve, xvfb, tmp_path):
+    (tmp_path / "rig.toml").write_text(RIG)
+    (host := tmp_path / "host").mkdir()
+    stand_in = [
+        f"{name}={text}" for name, text in stand_in_environment(host, keys=CALIBRATE).items()
+    ]
+    with machine() as (_, inside):
+        options = "--rig", tmp_path / "rig.toml", "--accept-rig"
+        server = serve(*options, gaze="eyelink", inside=[*inside, "env", *stand_in])
+        command = [*inside, sys.executable, "-c", _CLIENT, str(server.port)]
+        subprocess.run(command, check=True, timeout=PATIENCE_S)
+        assert server.ending()[0] == 0
+    log = (host / "log").read_text()
+    assert "TRIALID" in log and "onset" in log and "OBJECTION" not in log
+    assert list(server.folder.glob("*.edf"))
 
 
 def test_the_trackers_screens_get_a_window_for_as_long_as_they_last(xvfb, keys):

@@ -125,7 +125,9 @@ requests = st.one_of(
     st.builds(EndPhase, times_ns),
     st.builds(serving.ReadDwell, times_ns),
     st.sampled_from([serving.StartTrial(), serving.EndTrial({}), serving.BreakTrial("")]),
-    st.sampled_from([serving.Calibrate(), serving.Ok(), Operator("abort", 0)]),
+    st.sampled_from(
+        [serving.Claim("client", 3), serving.Calibrate(), serving.Ok(), Operator("abort", 0)]
+    ),
 )
 
 

@@ -64,7 +64,8 @@ def test_pulses_neither_block_nor_merge(box):
     (pulser,) = MarkerOptions(ttl_port=box[1], ttl_ms=100).open()
     for _ in range(3):
         pulser.send(Marker("same", now_ns(), 1))
-    assert len(reports := list(pulser.take_reports())) < 3
+    reports = pulser.take_reports()
+    assert len(reports) < 3
     pulser.close()
     raised_ns = [report.time_ns for report in [*reports, *pulser.take_reports()]]
     assert os.read(box[0], 100) == bytes([0, 1, 0, 1, 0, 1, 0])

@@ -23,7 +23,7 @@ def look_at(client, position_px):
 
 def test_a_clients_session_is_measured_stored_and_verified(serve):
     server = serve()
-    with Client(centered=True, **server.where) as client:
+    with Client(centered=True, planned_trials=2, **server.where) as client:
         assert (client.participant, client.finished_trials) == ("p1", 0)
         assert math.isnan(client.gaze().x_px)
         client.calibrate()

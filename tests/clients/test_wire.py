@@ -21,10 +21,9 @@ from protocol.ports import DEFAULT_PORT
 from protocol.records import Finished, PhaseEnded, Tick
 from tests import scenario
 from tests.clients.reference import with_parts, written_fields
-from tests.clients.server import PATIENCE_S, Bare, until
+from tests.clients.server import PATIENCE_S, WEB_REQUEST, Bare, until
 
 PAGE = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text(encoding="utf-8")
-WEB_REQUEST = b"POST / HTTP/1.1\r\nHost: 127.0.0.1\r\nX-Pad: " + b"a" * 300 + b"\r\n\r\n"
 
 
 def test_the_page_lists_every_message_as_it_is():
@@ -62,7 +61,7 @@ def refuse_strangers(server, keys, tmp_path):
     forged = json.loads((keys / "steer.key").read_text())
     forged |= {"public": public.decode(), "secret": secret.decode()}
     (tmp_path / "forged.key").write_text(json.dumps(forged))
-    for port in server.port, server.port + 1:
+    for port in range(server.port, server.port + 3):
         assert is_turned_away(port, WEB_REQUEST)
         assert_cannot_connect(port, None)
         assert_cannot_connect(port, tmp_path / "forged.key")
@@ -102,7 +101,7 @@ def test_the_pages_session_runs_while_all_others_are_refused(serve, keys, tmp_pa
     assert all(file.stat().st_mode & 0o077 == 0 for file in [keys, *keys.iterdir()])
     options = "--gaze", "sim", "--participant", "p2", "--port", server.port
     second = scenario.gazeserver("serve", *options, "--out", tmp_path / "2")
-    assert second.returncode == 2 and "--port" in second.stderr and not (tmp_path / "2").exists()
+    assert second.returncode == 2 and "is taken" in second.stderr and not (tmp_path / "2").exists()
     refuse_strangers(server, keys, tmp_path)
     with (
         Bare(server.port, keys / "steer.key") as client,

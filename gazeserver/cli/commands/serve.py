@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gazeserver.cli.output import json_option, note, print_json
+from gazeserver.cli.attending import monitor_port_option, run_and_report
+from gazeserver.cli.output import json_option, note
 from gazeserver.cli.outside_options import outside_options
 from gazeserver.cli.recording_options import faults_option, recording_options
-from protocol.errors import SessionError
 
 if TYPE_CHECKING:
     from gazeserver.app.outside import Outside
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="By default a new one.")
 @click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Change a setting.")
 @click.option("--resume", is_flag=True, help="Go on with the session in that folder.")
+@monitor_port_option
 @partial(outside_options, for_client=True)
 @recording_options
 @faults_option
@@ -30,6 +31,7 @@ def command(
     out: Path,
     assignments: tuple[str, ...],
     resume: bool,
+    monitor_port: int,
     adapt: "Outside",
     as_json: bool,
     **asked: Any,
@@ -39,20 +41,10 @@ def command(
     That program connects with gazeserver.client, and the session ends when it leaves.
     """
     from gazeserver.app.running import Request, Run
-    from gazeserver.app.tally import describe_timing
-    from gazeserver.cli.status import status_line
     from gazeserver.paradigm.loading import parse_assignments
 
     settings = parse_assignments(assignments)
     run = Run(Request(paradigm="serve", settings=settings, adapt=adapt, **asked))
-    assert adapt.door
     size = f"{run.screen.width_px}x{run.screen.height_px}"
     note(f"Serving a {size} screen at {adapt.door.host}, port {adapt.door.port}. Ctrl-C stops.")
-    with status_line() as status:
-        finished = run.into(out, resume, [status])
-    if finished.reason:
-        raise SessionError(f"{finished.reason} Finished trials are in {out}; go on with --resume.")
-    if as_json:
-        print_json({"session": str(out), **status.summary()})
-    else:
-        click.echo("\n".join([*describe_timing(status.summary()), f"The session is in {out}."]))
+    run_and_report(run, out, resume, monitor_port, as_json)

@@ -8,7 +8,6 @@ import os
 import sys
 import threading
 import traceback
-from contextlib import suppress
 
 from protocol.child import take_job
 from protocol.codec import decode
@@ -36,11 +35,6 @@ def main() -> None:
     invitation = decode(take_job(lambda: os._exit(0)))
     assert isinstance(invitation, Invitation)
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    if sys.platform == "linux":
-        # However low its nice value, an ordinary process may wait milliseconds for a busy core.
-        # Set before the other threads start, so that they inherit it.
-        with suppress(PermissionError):
-            os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
     post = Post(invitation)
     try:
         setup = post.first()

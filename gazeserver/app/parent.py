@@ -2,18 +2,16 @@
 
 import pickle
 import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext
 from queue import SimpleQueue
 from typing import Protocol
 
-import psutil
+from wakepy import keep
 
+from gazeserver.app.child import Child
 from gazeserver.app.job import Job
-from protocol.child import frame_job
 from protocol.clock import SECOND, now_ns
 from protocol.codec import Message, encode
 from protocol.display import Failed
@@ -23,10 +21,6 @@ from protocol.records import Finished, Operator, Page, Priority
 
 _POLL_MS = 20
 _LAST_PAGE_NS = 2 * SECOND  # What is left of a long closing once Ctrl-C has cut it short.
-if sys.platform == "win32":
-    _HIGH_PRIORITY = psutil.HIGH_PRIORITY_CLASS
-else:
-    _HIGH_PRIORITY = -15
 
 
 class Reader(Protocol):
@@ -49,7 +43,9 @@ def run_job(
         for reader in readers:
             reader.take(page)
 
-    with _signals_as_orders(queue):
+    # Looking presses no key, so the system would put the screen to sleep.
+    awake = keep.presenting(on_fail="pass") if job.setup.display == "window" else nullcontext()
+    with _signals_as_orders(queue), awake:
         if not job.fast:
             return _Family(job, read, take_orders).run()
         from gazeserver.app.virtual_time import run_on_virtual_time
@@ -70,38 +66,6 @@ def _signals_as_orders(orders: "SimpleQueue[Operator]") -> Iterator[None]:
             for number in signal.SIGINT, signal.SIGTERM:
                 stack.callback(signal.signal, number, signal.signal(number, abort))
         yield
-
-
-class Child:
-    def __init__(self, module: str, job: bytes) -> None:
-        # -P keeps a lab's own protocol.py or replay.py from shadowing the product's.
-        command = [sys.executable, "-P", "-m", module]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, bufsize=0)
-        self.has_priority = False
-        with suppress(psutil.Error):
-            # At once, so that the threads that it starts inherit it.
-            psutil.Process(self._process.pid).nice(_HIGH_PRIORITY)
-            self.has_priority = True
-        assert self._process.stdin
-        self._stdin = self._process.stdin
-        with suppress(OSError):  # It has died already, which `ending` will tell.
-            self._stdin.write(frame_job(job))
-
-    def ending(self) -> str | None:
-        """How it ended, or None while it runs."""
-        if (status := self._process.poll()) is None:
-            return None
-        return f"signal {-status}" if status < 0 else f"exit status {status}"
-
-    def dismiss(self) -> None:
-        self._stdin.close()
-
-    def end(self, grace_s: float) -> None:
-        self.dismiss()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(grace_s)
-        self._process.kill()
-        self._process.wait()
 
 
 class _Family:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import zmq
 
-from gazeserver.app.parent import Child
+from gazeserver.app.child import Child
 from protocol.codec import Message, encode
 from protocol.display import Failed, Setup
 from protocol.door import Socket

@@ -18,9 +18,9 @@ class _Pending(NamedTuple):
 
 
 class Changes:
-    def __init__(self, scene: Scene, refresh_hz: float) -> None:
+    def __init__(self, scene: Scene, frame_hz: float) -> None:
         self._scene = scene
-        self._period_ns = SECOND / refresh_hz
+        self._period_ns = SECOND / frame_hz
         self._pending: list[_Pending] = []
         self._before: Flip | None = None
 

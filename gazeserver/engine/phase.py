@@ -37,7 +37,7 @@ class Phase:
         self.account: Account | None = None
         self.start_ns: int | None = None
         self.end_ns: int | None = None
-        self._changes = Changes(self.scene, rig.display.refresh_hz)
+        self._changes = Changes(self.scene, rig.display.frame_hz)
         self._visible = set(self.scene.visible)
         self._drawn: tuple[int, ...] = ()
         self._offsets_px: tuple[tuple[float, float, float], ...] = ()

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from PIL import ImageGrab
 
+from gazeserver.app.child import Child
 from gazeserver.app.outside import Gate
-from gazeserver.app.parent import Child
 from gazeserver.client import Client
 from protocol import serving
 from protocol.display import Key, Scene, Setup

@@ -31,7 +31,7 @@ def flip():
 
 
 with contextlib.suppress(PermissionError):
-    os.nice(-15)
+    os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
 gaze = centered(np.loadtxt(gaze_file, delimiter=",", skiprows=1)[:, 1:])
 window = visual.Window((WIDTH, HEIGHT), pos=(0, 0), color="black", units="pix", checkTiming=False)
 pairs = []

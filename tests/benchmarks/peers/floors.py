@@ -4,21 +4,10 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 
-import msgpack
-import zmq
-
+from gazeserver.app.bare_hop import time_bare_hop_ms
 from protocol.clock import MS, now_ns, wait_until
 
 _HOPS = 2000
-
-
-def _send(address):
-    with zmq.Context() as context, context.socket(zmq.PAIR) as socket:
-        socket.connect(address)
-        start_ns = now_ns() + 100 * MS
-        for i in range(_HOPS):
-            wait_until(start_ns + i * MS)
-            socket.send(msgpack.packb(now_ns()))
 
 
 def _empty_frames_ms():
@@ -39,12 +28,6 @@ def _empty_frames_ms():
 
 def measure_floors():
     """The times of hops and of frames, in ms."""
-    with (
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other,
-        zmq.Context() as context,
-        context.socket(zmq.PAIR) as socket,
-    ):
-        socket.bind("tcp://127.0.0.1:*")
-        other.submit(_send, socket.last_endpoint)
-        hops_ms = [(-msgpack.unpackb(socket.recv()) + now_ns()) / MS for _ in range(_HOPS)]
+    hops_ms = time_bare_hop_ms(_HOPS)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
         return hops_ms, other.submit(_empty_frames_ms).result()

@@ -71,14 +71,14 @@ def known_glam(folder):
     for name in Parameters._fields:
         inside = truth[name].between(fits[f"{name}_low"], fits[f"{name}_high"])
         yield f"known {name}: share inside the 95% interval", inside.mean(), 0.8, 1
-        # Medians and ranks, since estimates from 63 trials have a long tail.
+        # The median, since estimates from 63 trials have a long tail.
         yield (
             f"known {name}: median of found / true",
             (fits[name] / truth[name]).median(),
             0.85,
             1.15,
         )
-    yield "known gamma: rank r with the found", fits.gamma.corr(truth.gamma, "spearman"), 0.85, 1
+    yield "known gamma: r with the found", fits.gamma.corr(truth.gamma), 0.85, 1
 
 
 def no_bias(folder):

@@ -19,17 +19,19 @@ from tests.benchmarks.peers.observer import CONTINUOUS_HZ, latencies_ms, observi
 from tests.benchmarks.peers.runs import busy_core, run_moving_window, run_product, run_psychopy
 from tests.benchmarks.peers.stimuli import busy_schedule_frames, first_frames
 from tests.benchmarks.peers.track import AOIS, Track
+from tests.benchmarks.targets import Targets
 
 PSYCHOPY, PRODUCT, IMMEDIATE = "PsychoPy, 60 Hz", "gazeserver, 60 Hz", "gazeserver, immediate"
 BUSY = "gazeserver, 60 Hz, one core busy"
 VIRTUAL = {hz: f"gazeserver, {hz} Hz, virtual (no draw)" for hz in (144, 240)}
 
 
-class Comparison:
+class Comparison(Targets):
     def __init__(self, track, pixel_file):
+        super().__init__()
         self._track, self._pixel_file = track, pixel_file
         self.observed, self.reported, self.changes = (defaultdict(list) for _ in range(3))
-        self.hops_ms, self.empty_frames_ms, self.missed_targets = [], [], 0
+        self.hops_ms, self.empty_frames_ms = [], []
 
     def _product(self, name, hz, **display):
         with observing(self._pixel_file, AOIS, hz) as onsets:
@@ -55,10 +57,6 @@ class Comparison:
         hops_ms, empty_frames_ms = measure_floors()
         self.hops_ms += hops_ms
         self.empty_frames_ms += empty_frames_ms
-
-    def check(self, what, figure, target, is_met):
-        self.missed_targets += not is_met
-        print(f"{'ok  ' if is_met else 'MISS'} {what}: {figure} (target: {target})")
 
     def print_table(self):
         print("{display}; raised priority: {raised_priority}\n".format(**self.summary))
@@ -169,7 +167,7 @@ def main():
         comparison.check_load()
         comparison.check_moving_window()
         comparison.check_first_frames(folder)
-    sys.exit(bool(comparison.missed_targets))
+    sys.exit(bool(comparison.missed))
 
 
 if __name__ == "__main__":

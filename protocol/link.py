@@ -36,6 +36,7 @@ class Link:
         self.socket.hwm = 0
         self.socket.linger = _LINGER_MS
         self.socket.maxmsgsize = MAX_MESSAGE_BYTES
+        self._timeout_ms = 0
 
     def invite(self) -> Invitation:
         secret = secrets.token_hex(16)
@@ -72,12 +73,14 @@ class Link:
 
     def receive(self, timeout_ms: int = 0) -> Message | None:
         """The next message, or None after `timeout_ms`."""
-        if timeout_ms:
-            if not self.socket.poll(timeout_ms, _POLLIN):
-                return None
-        elif not self.socket.get(_EVENTS) & _POLLIN:  # type: ignore[operator]
+        if not timeout_ms and not self.socket.get(_EVENTS) & _POLLIN:  # type: ignore[operator]
             return None
-        return decode(self.socket.recv())
+        if timeout_ms and timeout_ms != self._timeout_ms:
+            self.socket.rcvtimeo = self._timeout_ms = timeout_ms
+        try:
+            return decode(self.socket.recv())  # Wakes sooner than a poll and then a read.
+        except zmq.Again:
+            return None
 
     def close(self) -> None:
         """Returns once all that was sent has left, or after two seconds."""

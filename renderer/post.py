@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from queue import Empty, SimpleQueue
 
 from protocol.clock import SECOND, now_ns
-from protocol.codec import Message
-from protocol.display import Gaze
+from protocol.codec import Message, decode, encode
+from protocol.display import Gaze, Show
 from protocol.link import Invitation, Link
 
 _SEND_WITHIN_MS = 1
+# Decoded after each sample, which keeps the code for the rare real change in the CPU's cache.
+_REHEARSAL = encode(Show(1, 1, (1,), (), 1))
 
 
 class Post:
@@ -42,6 +44,8 @@ class Post:
                 self._incoming.append((received, now_ns()))
                 if self.wakes_on_gaze or type(received) is not Gaze:
                     self.wake()
+                else:
+                    decode(_REHEARSAL)
 
     def send(self, outgoing: Message) -> None:
         self._outgoing.append(outgoing)

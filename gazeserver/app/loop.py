@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from protocol.child import take_job
 from protocol.clock import MS, SECOND, now_ns, wait_until
-from protocol.codec import Message
+from protocol.codec import Message, encode
 from protocol.display import Failed, Gaze, Ready, Setup
 from protocol.errors import GazeError, InputError, SessionError
 from protocol.link import Link
@@ -124,6 +124,10 @@ def _run(
         wake_ns = min(read_ns, circuit.due_ns, page_ns)
         # Sockets wait in whole milliseconds, so the last two are left to the clock.
         if (idle_ms := (wake_ns - now_ns()) // MS - 1) <= 0:
+            wait_until(wake_ns - source.spin_ns, 0)
+            # Changes are rare, and their code takes twice as long once it has left the CPU's cache.
+            if phase := circuit.engine.phase:
+                encode(phase.rehearse())
             wait_until(wake_ns, source.spin_ns)
         elif received := display.receive(idle_ms):
             circuit.take(_unless_failed(received))

@@ -46,6 +46,20 @@ class Phase:
         """The path from a sample to the screen: the message leaves before any book-keeping."""
         if self.end_ns is not None:
             return []
+        visible, reported = self._decide(switched)
+        if visible != self._visible:
+            self.show(visible, cause, time_ns)
+        return [Triggered(index, time_ns, self.watch.resting_px(index)) for index in reported]
+
+    def rehearse(self) -> Show:
+        """Goes through the motions of a change, to no effect."""
+        return self._message(self._decide(1)[0], 0, 0)
+
+    def _message(self, visible: set[int], seq: int, time_ns: int) -> Show:
+        return Show(self.scene.number, seq, tuple(sorted(visible)), self._offsets_px, time_ns)
+
+    def _decide(self, switched: int) -> tuple[set[int], list[int]]:
+        """The ruled layers to draw now, and the rules that report."""
         visible, reported = self._visible.copy(), []
         for index in self.watch.switched[:switched]:
             if index < 0:
@@ -58,14 +72,12 @@ class Phase:
             visible.update(rule.shows)
             if rule.reports:
                 reported.append(index)
-        if visible != self._visible:
-            self.show(visible, cause, time_ns)
-        return [Triggered(index, time_ns, self.watch.resting_px(index)) for index in reported]
+        return visible, reported
 
     def show(self, visible: set[int], cause: Cause, time_ns: int) -> int:
         """Set which ruled layers are drawn, because of what happened at `time_ns`."""
         seq = next(self._seqs)
-        self._emit(Show(self.scene.number, seq, tuple(sorted(visible)), self._offsets_px, time_ns))
+        self._emit(self._message(visible, seq, time_ns))
         self._changes.add(self._visible, visible, cause, time_ns, seq)
         self._visible = visible
         return seq

@@ -15,7 +15,7 @@ from gazeserver.kernels.saccades import DETECTOR, new_detector
 from gazeserver.kernels.triggers import apply_triggers, pack_triggers
 from protocol.clock import MS, NEVER_NS
 from protocol.geometry import Point, Screen
-from protocol.samples import NO_SAMPLES, Samples
+from protocol.samples import NO_SAMPLES
 
 # Why a scan stopped. LOST and TIME_UP come before the first sample, which is still to be scanned.
 NO_EVENT, SWITCHED, LOST, TIME_UP = range(4)
@@ -229,11 +229,8 @@ class Watch:
         workspace = _workspace(rules, grace_ns, screen)
         _, self._rules, self._states, _, switched, self.triggers = workspace
         self.switched = switched.data
-        self._scan = partial(_scan_now, *workspace)
+        self.scan = partial(_scan_now, *workspace)
         self.give_up = partial(_give_up_now, *workspace[1:5])
-
-    def scan(self, samples: Samples, until_ns: int) -> tuple[int, int, int, int, int]:
-        return self._scan(samples, until_ns)
 
     def start(self, first_flip_ns: int) -> None:
         self._states["start_ns"] = first_flip_ns

@@ -97,9 +97,7 @@ def crowd(targets, folder):
             monitor.terminate()
     few, many = ([summary for summary, _ in runs] for runs in zip(*rounds, strict=True))
     few_ms, many_ms = (np.mean([s["latency_ms"]["mean"] for s in runs]) for runs in (few, many))
-    what = (
-        f"2000 Hz, journal and monitor on: {many_ms:.2f} ms with 1000 AOIs over {few_ms:.2f} with 2"
-    )
+    what = f"2000 Hz: {many_ms:.2f} ms with 1000 AOIs over {few_ms:.2f} with 2"
     targets.at_most(what, many_ms / few_ms, 1.1)
     targets.at_most("the loop's share of a core", max(runs[1][1] for runs in rounds), 0.5)
     aois = bench.grid_of_aois(1000)

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgpack
 import zmq
 
-from gazeserver.app.child import Child
+from gazeserver.app.child import Child, schedule_in_real_time
 from protocol.child import take_job
 from protocol.clock import MS, now_ns, wait_until
 
@@ -30,6 +30,9 @@ def time_bare_hop_ms(count: int) -> list[float]:
 def _receive(socket: "zmq.Socket[bytes]", count: int, results: Path) -> None:
     port = socket.bind_to_random_port("tcp://127.0.0.1")
     sender = Child(_MODULE, pickle.dumps(f"tcp://127.0.0.1:{port}"))
+    socket.recv()
+    sender.hurry()
+    schedule_in_real_time(os.getpid())
     hops_ns = []
     for _ in range(_WARM_UP + count):
         (sent_ns,) = msgpack.unpackb(socket.recv())

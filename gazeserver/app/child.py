@@ -9,19 +9,24 @@ import psutil
 
 from protocol.child import frame_job
 
+if sys.platform == "win32":
+    _HIGH_PRIORITY = psutil.HIGH_PRIORITY_CLASS
+else:
+    _HIGH_PRIORITY = -15
 
-def _raise_priority(pid: int) -> bool:
-    try:
-        if sys.platform == "linux":
-            # However low its nice value, an ordinary process may wait milliseconds for a core.
-            os.sched_setscheduler(pid, os.SCHED_RR, os.sched_param(1))
-        elif sys.platform == "win32":
-            psutil.Process(pid).nice(psutil.HIGH_PRIORITY_CLASS)
-        else:
-            psutil.Process(pid).nice(-15)
-    except (OSError, psutil.Error):
-        return False
-    return True
+
+def schedule_in_real_time(pid: int) -> bool:
+    """On Linux an ordinary process may wait milliseconds for a core, however low its nice value.
+
+    Call it after start-up: computing at length in real time would freeze every other program.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError, psutil.Error):
+            for thread in psutil.Process(pid).threads():
+                with suppress(ProcessLookupError):
+                    os.sched_setscheduler(thread.id, os.SCHED_RR, os.sched_param(1))
+            return True
+    return False
 
 
 class Child:
@@ -29,8 +34,11 @@ class Child:
         # -P keeps a lab's own protocol.py or replay.py from shadowing the product's.
         command = [sys.executable, "-P", "-m", module]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, bufsize=0)
-        # At once, so that the threads that it starts inherit it.
-        self.has_priority = _raise_priority(self._process.pid)
+        self.has_priority = False
+        with suppress(psutil.Error):
+            # At once, so that the threads that it starts inherit it.
+            psutil.Process(self._process.pid).nice(_HIGH_PRIORITY)
+            self.has_priority = True
         assert self._process.stdin
         self._stdin = self._process.stdin
         with suppress(OSError):  # It has died already, which `ending` will tell.
@@ -41,6 +49,9 @@ class Child:
         if (status := self._process.poll()) is None:
             return None
         return f"signal {-status}" if status < 0 else f"exit status {status}"
+
+    def hurry(self) -> None:
+        self.has_priority |= schedule_in_real_time(self._process.pid)
 
     def wait(self) -> None:
         self._process.wait()

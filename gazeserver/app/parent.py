@@ -17,7 +17,7 @@ from protocol.codec import Message, encode
 from protocol.display import Failed
 from protocol.errors import InputError, SessionError
 from protocol.link import Invitation, Link
-from protocol.records import Finished, Operator, Page, Priority
+from protocol.records import Finished, Operator, Page, Priority, Started
 
 _POLL_MS = 20
 _LAST_PAGE_NS = 2 * SECOND  # What is left of a long closing once Ctrl-C has cut it short.
@@ -135,6 +135,8 @@ class _Family:
         for each in [entry.content for entry in entries] + waiting:
             if isinstance(each, Invitation):
                 self._start_renderer(each)
+            elif isinstance(each, Started):
+                self._hurry()
             elif isinstance(each, Finished):
                 self._finished = self._finished or each
             elif isinstance(each, Failed) and not (self._finished and self._finished.reason):
@@ -148,4 +150,10 @@ class _Family:
                 if self._job.door
                 else Child("renderer", encode(invitation))
             )
-            self._link.send(Priority(self._loop.has_priority and self._renderer.has_priority))
+
+    def _hurry(self) -> None:
+        assert self._renderer
+        self._loop.hurry()
+        if not self._job.door:  # A flooded gateway must not take the loop's core.
+            self._renderer.hurry()
+        self._link.send(Priority(self._loop.has_priority and self._renderer.has_priority))

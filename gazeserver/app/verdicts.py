@@ -28,7 +28,7 @@ _OLDEST_SAMPLE_MS = 5.0  # Beyond the link's documented delay.
 _PRIORITY_MENDS = {
     "win32": "Start the terminal as administrator.",
     "darwin": "Run gazeserver with sudo.",
-    "linux": "Add the line `USER - rtprio 1` to /etc/security/limits.conf, and log in again.",
+    "linux": "Add `USER - rtprio 1` to /etc/security/limits.conf, and log in again.",
 }
 
 

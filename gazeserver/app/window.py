@@ -6,7 +6,7 @@ import zmq
 
 from gazeserver.app.child import Child
 from protocol.codec import Message, encode
-from protocol.display import Failed, Setup
+from protocol.display import Failed, Ready, Setup
 from protocol.door import Socket
 from protocol.link import Link
 
@@ -29,6 +29,8 @@ class Window:
 
     def take(self) -> Iterator[Message]:
         while received := self._link.receive():
+            if type(received) is Ready:
+                self._process.hurry()
             yield received
         if ending := self._process.ending():
             yield Failed(f"The renderer process died ({ending}).")

@@ -40,6 +40,9 @@ with Client(port=options.port, centered=True, planned_trials=options.trials) as 
         name: visual.GratingStim(win, mask="gauss", size=2 * radius_px, sf=0.04, pos=at)
         for name, at in places.items()
     }
+    for stimulus in cross, *rings, *gratings.values():
+        stimulus.draw()  # A first draw is slow, so it is done unseen.
+    win.clearBuffer()
 
     while server.finished_trials < options.trials:
         tilts = random.Random(server.seed + server.finished_trials)

@@ -45,6 +45,11 @@ def message(cls: type[_T]) -> type[_T]:
     return frozen
 
 
+def field_values(value: Message) -> dict[str, Any]:
+    """Unlike `dataclasses.asdict`, it copies nothing."""
+    return {name: getattr(value, name) for name in _FIELD_NAMES[type(value)]}
+
+
 def _flatten(value: Any) -> Any:
     names = _FIELD_NAMES.get(type(value))
     if names is None:

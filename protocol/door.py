@@ -123,7 +123,8 @@ def connect(socket: Socket, host: str, port: int) -> Socket:
 class Doorkeeper:
     """Answers the handshakes of one context's sockets (ZeroMQ RFC 27), with no thread.
 
-    A peer's messages then carry its role as their "User-Id".
+    A peer's messages then carry its role as their "User-Id". A socket's `zap_domain`, if it has
+    one, is the only role that it admits.
     """
 
     def __init__(self, context: Context, admission: Admission) -> None:
@@ -158,10 +159,10 @@ class Doorkeeper:
         for _ in range(_ANSWERS_AT_ONCE):
             if not self.socket.poll(0):
                 return
-            version, request, *_, shown = self.socket.recv_multipart()
+            version, request, domain, *_, shown = self.socket.recv_multipart()
             known = self._admission.roles.items()
             role = "".join(role for key, role in known if secrets.compare_digest(key, shown))
-            status = b"200" if role else b"400"
+            status = b"200" if role and domain in (b"", role.encode()) else b"400"
             self.socket.send_multipart([version, request, status, b"", role.encode(), b""])
 
 

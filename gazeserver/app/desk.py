@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Container, Iterable
-from dataclasses import astuple, replace
+from dataclasses import replace
+from itertools import chain
 
 from gazeserver.experiments.served import OWN_COLUMNS
 from protocol import serving
 from protocol.clock import MS, SECOND
-from protocol.codec import Message
+from protocol.codec import Message, field_values
 from protocol.display import Flip, Pointer, Scene, Show
 from protocol.errors import ProtocolError
 from protocol.geometry import Aoi, Polygon, bounds
@@ -46,7 +47,7 @@ def _check_aoi(aoi: Aoi) -> None:
             3 <= len(shape.corners) <= MAX_POLYGON_CORNERS,
             f"The polygon {aoi.name!r} must have 3 to {MAX_POLYGON_CORNERS} corners.",
         )
-    numbers = sum(shape.corners, ()) if isinstance(shape, Polygon) else astuple(shape)
+    numbers = chain(*shape.corners) if isinstance(shape, Polygon) else field_values(shape).values()
     finite = all(abs(number) < _LARGEST for number in (*numbers, *aoi.velocity_px_per_s))
     _require(finite, f"The AOI {aoi.name!r} has a number that is no position in pixels.")
     box = bounds(shape)
@@ -60,7 +61,7 @@ def _check_known(names: Iterable[str], known: Container[str]) -> None:
 
 def _check_rule(rule: serving.Rule | serving.Trigger, names: set[str]) -> None:
     _check_known([rule.aoi], names)
-    amounts = [each for each in astuple(rule) if isinstance(each, int | float)]
+    amounts = [each for each in field_values(rule).values() if isinstance(each, int | float)]
     if isinstance(rule, serving.Trigger):
         amounts += map(abs, (*rule.heading, *rule.through_px))
         _check_known(filter(None, [rule.after]), names)

@@ -12,6 +12,7 @@ from protocol.clock import MS, SECOND, now_ns
 from protocol.codec import VERSION, Message, decode, encode
 from protocol.door import Context, Door, Doorkeeper, Socket, keep_alive, read_server_keys
 from protocol.errors import InputError, ProtocolError
+from protocol.ports import GAZE_PORT_ON, LISTENERS_PORT_ON
 
 # Peers take turns at these few reads, so a flood waits in its sender's queue and costs little.
 _READS_PER_TURN, _TURN_NS = 5, MS
@@ -38,8 +39,6 @@ class Reception:
         self._keeper = Doorkeeper(self._context, read_server_keys(door.keys))
         self._requests = self._context.socket(zmq.ROUTER)
         self._requests.rcvhwm, self._requests.sndhwm = _UNREAD_REQUESTS, _UNSENT_ANSWERS
-        # Up to here a message gets its refusal; past it ZeroMQ cuts the connection.
-        self._requests.maxmsgsize = 2 * serving.MAX_REQUEST_BYTES
         self._gaze = self._context.socket(zmq.PUB)
         self._gaze.conflate, self._gaze.maxmsgsize = True, 2 * serving.MAX_LISTENER_BYTES
         self._departures = self._requests.get_monitor_socket(zmq.EVENT_DISCONNECTED)
@@ -48,8 +47,14 @@ class Reception:
         self._turn_ends_ns, self._reads = 0, 0
         keep_alive(self._requests)
         try:
-            for port, socket in enumerate([self._requests, self._gaze], door.port):
-                self._keeper.open(socket, door.host, port)
+            self._keeper.open(self._gaze, door.host, door.port + GAZE_PORT_ON)
+            # Each port keeps the options that it was bound with. Up to twice its limit a message
+            # gets a refusal; past that ZeroMQ cuts the connection, with nothing read or decrypted.
+            self._requests.maxmsgsize = 2 * serving.MAX_LISTENER_BYTES
+            self._keeper.open(self._requests, door.host, door.port + LISTENERS_PORT_ON)
+            self._requests.maxmsgsize = 2 * serving.MAX_REQUEST_BYTES
+            self._requests.zap_domain = b"steer"
+            self._keeper.open(self._requests, door.host, door.port)
         except InputError:
             self.close()
             raise

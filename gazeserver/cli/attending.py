@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 monitor_port_option = click.option(
     "--monitor-port",
     type=click.IntRange(1024, 65535),
-    default=DEFAULT_PORT + 2,  # The server for other programs has the two before.
+    default=DEFAULT_PORT + 2,  # The server for other programs has those around it.
     help="The port between a session and `gazeserver monitor`.",
 )
 

@@ -12,9 +12,9 @@ from protocol.ports import DEFAULT_PORT
 
 port_option = click.option(
     "--port",
-    type=click.IntRange(1024, 65534),
+    type=click.IntRange(1024, 65532),
     default=DEFAULT_PORT,
-    help="The server's port for other programs. Gaze uses the next one.",
+    help="The first of the server's four ports for other programs.",
 )
 key_option = click.option(
     "--key", type=click.Path(path_type=Path), help="The key that was copied from the server."

@@ -18,7 +18,7 @@ from protocol.door import (
     keep_alive,
     present_key,
 )
-from protocol.errors import InputError, SessionError
+from protocol.errors import InputError, ProtocolError, SessionError
 from protocol.records import Finished
 from protocol.serving import MAX_REQUEST_BYTES, Hello, Refused, Welcome
 
@@ -55,10 +55,10 @@ class Connection:
             self.socket.hwm = 0  # Sending never blocks, and nothing is lost.
             keep_alive(self.socket)
             self._troubles = self.socket.get_monitor_socket(_TURNED_AWAY | zmq.EVENT_DISCONNECTED)
-            self.connect(self.socket)
+            connect(self.socket, host, port)
             self.welcome = self._greet(timeout_s)
             self.clock = ServerClock(
-                self.connect(self.new_socket(zmq.DEALER)), is_this_machine(host)
+                connect(self.new_socket(zmq.DEALER), host, port), is_this_machine(host)
             )
         except BaseException:
             self._context.destroy()
@@ -69,9 +69,6 @@ class Connection:
         socket = self._context.socket(kind)
         present_key(socket, self._key)
         return socket
-
-    def connect(self, socket: Socket, ports_on: int = 0) -> Socket:
-        return connect(socket, self._host, self._port + ports_on)
 
     def _greet(self, timeout_s: float) -> Welcome:
         where, deadline_ns = f"{self._host}, port {self._port}", now_ns() + timeout_s * SECOND
@@ -85,7 +82,7 @@ class Connection:
                 if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH or failures >= _MOST_HANDSHAKES:
                     raise Refusal(
                         f"The server at {where} did not take the key {self._key}. "
-                        "Copy the file from its folder of keys again."
+                        "Copy it from its folder of keys again; only steer.key can steer."
                     )
             if now_ns() > deadline_ns:
                 raise Disconnected(
@@ -101,9 +98,10 @@ class Connection:
 
     def send(self, outgoing: Message) -> None:
         try:
-            data = encode(outgoing)
-        except (AttributeError, TypeError, ValueError, OverflowError):
-            raise Refusal(f"Only single numbers and texts can be sent, not {outgoing}.") from None
+            # The server could not say which request it had failed to decode.
+            decode(data := encode(outgoing))
+        except (AttributeError, TypeError, ValueError, OverflowError, ProtocolError):
+            raise Refusal(f"A value has the wrong type in {outgoing!r:.300}.") from None
         if len(data) > MAX_REQUEST_BYTES:
             raise Refusal(f"A request has at most {MAX_REQUEST_BYTES} bytes, not {len(data)}.")
         self.socket.send(data)

@@ -10,9 +10,9 @@ import zmq
 
 from gazeserver.client.connection import Connection
 from protocol.clock import MS, now_ns
-from protocol.door import LOOPBACK, Role, find_key
+from protocol.door import LOOPBACK, Role, connect, find_key
 from protocol.geometry import Ellipse, Point, Polygon, Rect
-from protocol.ports import DEFAULT_PORT
+from protocol.ports import DEFAULT_PORT, GAZE_PORT_ON, LISTENERS_PORT_ON
 
 if TYPE_CHECKING:
     from typing import Self
@@ -34,6 +34,7 @@ class Listener:
     """Positions are pixels from the top left or, if `centered`, from the centre with y up."""
 
     _ROLE: Role = "listen"
+    _PORTS_ON = LISTENERS_PORT_ON
 
     def __init__(
         self,
@@ -44,7 +45,9 @@ class Listener:
         centered: bool = False,
         timeout_s: float = 30,
     ) -> None:
-        self._connection = Connection(host, port, find_key(key, self._ROLE, host), timeout_s)
+        self._connection = Connection(
+            host, port + self._PORTS_ON, find_key(key, self._ROLE, host), timeout_s
+        )
         self._clock, welcome = self._connection.clock, self._connection.welcome
         self.screen, self.refresh_hz = welcome.screen, welcome.refresh_hz
         self.size_px = self.screen.width_px, self.screen.height_px
@@ -54,7 +57,7 @@ class Listener:
         self._gaze = self._connection.new_socket(zmq.SUB)
         self._gaze.conflate = True  # ZeroMQ's own thread keeps the newest sample and no other.
         self._gaze.subscribe(b"")
-        self._connection.connect(self._gaze, 1).poll(_SUBSCRIBED_WITHIN_MS)
+        connect(self._gaze, host, port + GAZE_PORT_ON).poll(_SUBSCRIBED_WITHIN_MS)
 
     def gaze(self) -> Sample:
         """The newest sample, at once. One older than 100 ms counts as lost."""

@@ -39,7 +39,7 @@ class Client(Listener):
     Times are on this machine's `time.perf_counter_ns()`.
     """
 
-    _ROLE = "steer"
+    _ROLE, _PORTS_ON = "steer", 0
 
     def __init__(self, *where: Any, planned_trials: int = 0, **options: Any) -> None:
         """The other arguments are a `Listener`'s."""

@@ -5,7 +5,6 @@ The gateway has checked each request, and their order. Its answers are among wha
 
 import math
 from collections import deque
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from gazeserver.engine.plan import PhasePlan
@@ -15,7 +14,7 @@ from gazeserver.paradigm.interruptions import Ending
 from gazeserver.paradigm.progress import Checkpoint, SessionPlan
 from protocol import serving
 from protocol.clock import MS
-from protocol.codec import Message
+from protocol.codec import Message, field_values
 from protocol.display import Awaited, Flip
 from protocol.geometry import Aoi
 from protocol.marks import Figure, Layer
@@ -41,7 +40,7 @@ _STAND_IN_COLOR = 160, 160, 160
 def _rule(asked: serving.Rule | serving.Trigger, aoi: Aoi, layers: dict[str, int]) -> Rule:
     shows = (layers[aoi.name],)
     if isinstance(asked, serving.Rule):
-        terms: dict[str, Any] = asdict(asked) | {"aoi": aoi}
+        terms: dict[str, Any] = field_values(asked) | {"aoi": aoi}
         return Rule(**terms, shows=shows)
     length = math.hypot(*asked.heading) or 1
     heading = asked.heading[0] / length, asked.heading[1] / length

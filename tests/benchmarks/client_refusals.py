@@ -44,6 +44,7 @@ def send_bad_input(port, key_file, orders):
         tries = 0
         with Bare(port, key_file, connect=False) as peer:
             peer.socket.sndhwm, peer.socket.sndtimeo = 8, 50
+            peer.socket.reconnect_ivl = 1  # An oversized message cuts the connection.
             peer.connect()
             peer.ask("Hello", 1)
             while now_ns() < until_ns and kind != "nobody":
@@ -74,7 +75,7 @@ def main(folder):
     switches, tries = defaultdict(list), defaultdict(int)
     context = multiprocessing.get_context("spawn")
     orders, theirs = context.Pipe()
-    arguments = server.port, keys / "listen.key", theirs
+    arguments = server.port + 3, keys / "listen.key", theirs
     try:
         Listener(**server.where).close()
         context.Process(target=send_bad_input, args=arguments, daemon=True).start()

@@ -16,11 +16,11 @@ WEB_REQUEST = b"POST / HTTP/1.1\r\nHost: 127.0.0.1\r\nX-Pad: " + b"a" * 300 + b"
 
 
 def free_ports():
-    """The first of three free ports in a row: for requests, gaze and the monitor."""
+    """The first of four free ports in a row: for steering, gaze, the monitor and listeners."""
     while True:
         with ExitStack() as held, suppress(OSError, OverflowError):
             port = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            for later in port + 1, port + 2:
+            for later in range(port + 1, port + 4):
                 held.enter_context(socket.create_server(("127.0.0.1", later)))
             return port
 

@@ -112,8 +112,10 @@ def test_a_client_that_dies_leaves_a_session_to_resume(serve):
         client.start_trial()
         with pytest.raises(Refusal, match="fills in the column 'trial'"):
             client.end_trial(trial=5)
-        with pytest.raises(Refusal, match="single numbers and texts"):
-            client.end_trial(answer=object())
+        with pytest.raises(Refusal, match="wrong type"):
+            client.end_trial(answer=[1, 2])
+        with pytest.raises(Refusal, match="wrong type"):
+            client.mark("onset", 1.5, now=True)
         with pytest.raises(Refusal, match="has its client already"):
             Client(**server.where)
         with pytest.raises(Refusal, match="1024, 576"):

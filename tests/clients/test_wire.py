@@ -61,7 +61,7 @@ def refuse_strangers(server, keys, tmp_path):
     forged = json.loads((keys / "steer.key").read_text())
     forged |= {"public": public.decode(), "secret": secret.decode()}
     (tmp_path / "forged.key").write_text(json.dumps(forged))
-    for port in range(server.port, server.port + 3):
+    for port in range(server.port, server.port + 4):
         assert is_turned_away(port, WEB_REQUEST)
         assert_cannot_connect(port, None)
         assert_cannot_connect(port, tmp_path / "forged.key")
@@ -72,18 +72,22 @@ def refuse_strangers(server, keys, tmp_path):
 
 
 def refuse_listeners(server, keys):
-    with pytest.raises(Refusal, match="only listens"):
+    with pytest.raises(Refusal, match="can steer"):
         Client(key=keys / "listen.key", **server.where)
     with Bare(server.port, keys / "steer.key") as other:
         assert "version 2" in other.ask("Hello", 2)[2]
         assert "Open with Hello" in other.ask("Claim")[2]
         other.ask("Hello", VERSION)
         assert "claimed the session" in other.ask("Goodbye")[2]
-    with Bare(server.port, keys / "listen.key") as listener:
+    with Bare(server.port + 3, keys / "listen.key") as listener:
         listener.ask("Hello", VERSION)
         for request in ["Goodbye"], ["Operator", "abort", 0], ["Pointer", [1, 1], 0]:
             assert "only listens" in listener.ask(*request)[2]
         assert "at most 256 bytes" in listener.ask("Goodbye", "x" * 300)[2]
+        with listener.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as cut_off:
+            listener.send("Goodbye", "x" * 1000)
+            assert cut_off.poll(PATIENCE_S * 1000)
+            listener.socket.disable_monitor()
 
 
 def refuse_bad_messages(client):
@@ -105,7 +109,7 @@ def test_the_pages_session_runs_while_all_others_are_refused(serve, keys, tmp_pa
     refuse_strangers(server, keys, tmp_path)
     with (
         Bare(server.port, keys / "steer.key") as client,
-        Bare(server.port, keys / "listen.key") as clock,
+        Bare(server.port + 3, keys / "listen.key") as clock,
         Bare(server.port + 1, keys / "listen.key", zmq.SUB) as gaze,
     ):
         for arrow, line in re.findall(r"^([→←]) (.*)", PAGE, re.MULTILINE):
@@ -127,7 +131,7 @@ def test_the_pages_session_runs_while_all_others_are_refused(serve, keys, tmp_pa
 
 def flood(server, keys):
     """On a loaded machine the server may read more slowly than its limit: then all is answered."""
-    with Bare(server.port, keys / "listen.key") as flooder:
+    with Bare(server.port + 3, keys / "listen.key") as flooder:
         for _ in range(count := 2 * serving.MAX_REQUESTS_PER_S + 500):
             flooder.socket.send(msgpack.packb(["Ping"]))
         answers = [flooder.receive() for _ in range(count)]

@@ -65,6 +65,10 @@ class Scene(Message):
     awaited: Awaited = Awaited()
     name: str = ""
 
+    @property
+    def marks(self) -> list[Mark]:
+        return [mark for layer in self.layers for mark in layer.marks]
+
 
 @message
 class Show(Message):

@@ -24,7 +24,7 @@ _SWITCH_INTERVAL_S = 50e-6
 
 def _open_display(setup: Setup, post: Post) -> Display:
     if setup.display == "virtual":
-        return Display(setup.width_px, setup.height_px)
+        return Display(setup.width_px, setup.height_px, setup.folder)
     from renderer.window_display import WindowDisplay
 
     return WindowDisplay(setup, post.send, post.wake)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from protocol.display import Beep
 from protocol.marks import Mark
+from renderer.images import check_images
 from renderer.stage import View
 
 # Work in steps short enough to fit between two refreshes. A step yields True if the next one can
@@ -15,14 +16,15 @@ class Display:
     description = "virtual display"
     has_window = False
 
-    def __init__(self, width_px: int, height_px: int) -> None:
-        self.width_px, self.height_px = width_px, height_px
+    def __init__(self, width_px: int, height_px: int, folder: str = ".") -> None:
+        self.width_px, self.height_px, self._folder = width_px, height_px, folder
 
     def prepare(self, marks: Iterable[Mark]) -> Chore:
         return iter(())
 
     def rehearse(self, view: View) -> Chore:
         """Get ready to draw a new scene, of which this is the first view."""
+        check_images(view.scene.marks, self._folder)
         return iter(())
 
     def draw(self, view: View) -> None:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
-from protocol.errors import InputError
 from protocol.geometry import Polygon, Rect
-from protocol.limits import MAX_SIDE_PX
 from protocol.marks import Color, Dots, Figure, Lettering, Mark, Picture, Pixels, Stroke
 from renderer import coverage, text
+from renderer.images import read_image
 
 WHITE: Color = (255, 255, 255)
 # A mark keeps what a move across the screen could bring into view: this many screens each way.
@@ -47,7 +46,7 @@ def rasterize(mark: Mark, screen_px: tuple[int, int], scale: float, folder: str)
             left, top, width, height = _cropped(ink.box, screen_px)
             return framed(left, top, ink.coverage(left, top, width, height), mark.color)
         case Picture(path, box):
-            image = _read_image(Path(folder, path))
+            image = read_image(Path(folder, path))
             fit = min(box.width / image.width, box.height / image.height)
             (x, y), half_x, half_y = box.center, image.width * fit / 2, image.height * fit / 2
             fitted = Rect(x - half_x, y - half_y, x + half_x, y + half_y)
@@ -121,19 +120,3 @@ def _placed(
     part = np.minimum(part * image.size / (across, down), image.size)
     resized = image.convert("RGBa").resize((width, height), resampling, tuple(part.flat))
     return framed(left, top, np.asarray(resized))
-
-
-def _read_image(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as stored:
-            if max(stored.size) > MAX_SIDE_PX:
-                raise ValueError(f"a side is longer than {MAX_SIDE_PX} pixels")
-            image = ImageOps.exif_transpose(stored)
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(
-            f"The image {path} cannot be read ({cause}). Check its name, or save it again as PNG."
-        ) from None
-    if image.mode.startswith("I;16"):  # Pillow's conversion would clip these levels to white.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    return image.convert("RGBA")

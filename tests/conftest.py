@@ -24,6 +24,14 @@ def shared():
     return folder
 
 
+@pytest.fixture(autouse=True)
+def keys(tmp_path_factory, monkeypatch):
+    """Keeps a session's keys out of the home folder."""
+    folder = tmp_path_factory.mktemp("home") / "keys"
+    monkeypatch.setenv("GAZESERVER_KEYS", str(folder))
+    return folder
+
+
 @pytest.fixture
 def xvfb(monkeypatch):
     """A private X server, named by DISPLAY for this test and its child processes."""

@@ -8,10 +8,11 @@ from gazeserver.app.circuit import Circuit
 from gazeserver.app.job import Job, Surroundings
 from protocol.clock import MS, NEVER_NS, SECOND
 from protocol.codec import Message
-from protocol.display import MeasureWords, Ready, Setup, Show
+from protocol.display import MeasureWords, Ready, Scene, Setup, Show
 from protocol.errors import SessionError
 from protocol.records import Finished, Operator, Page
 from protocol.samples import NO_SAMPLES, Samples
+from renderer.images import check_images
 from renderer.stage import Stage, frame_after, refresh_ns
 
 _MARGIN_NS = 1 * MS
@@ -38,6 +39,8 @@ class _Display:
             from renderer.text import measure_words
 
             self._reports.insert(0, (self.now_ns, measure_words(received.lettering, self._folder)))
+        elif type(received) is Scene:
+            check_images(received.marks, self._folder)
         elif type(received) is Show:  # Else a decision would be dated to the start of its batch.
             self.now_ns = max(self.now_ns, received.cause_ns)
         self.inbox.append(received)

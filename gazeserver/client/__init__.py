@@ -3,7 +3,6 @@
 It needs only pyzmq, msgpack, numpy and lazy-loader, and runs on Python 3.10 too.
 """
 
-from gazeserver.client import shadow  # noqa: F401 (it must come before anything from `protocol`)
 from gazeserver.client.connection import Disconnected, Refusal
 from gazeserver.client.listener import Listener, Sample
 from gazeserver.client.steering import Client, Event, Ledger

@@ -16,7 +16,7 @@ def import_pylink() -> Any:
     except (ImportError, SyntaxError) as error:
         raise InputError(
             f"An EyeLink needs SR Research's package sr-research-pylink ({error}). "
-            f"Install it: {_INSTALL}, or pip install 'gazeserver[eyelink]'."
+            f"Install it: {_INSTALL} (or, in the checkout, pip install '.[eyelink]')."
         ) from None
     if not hasattr(pylink, "EyeLinkCustomDisplay"):
         raise InputError(

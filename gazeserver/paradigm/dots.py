@@ -82,7 +82,7 @@ class DotPatch(Stimulus):
         (x, y), radius_px = box.center, box.width / 2
         centers = tuple((x + across * radius_px, y - up * radius_px) for across, up in self.dots)
         # A dot that cannot be seen would make the recorded count wrong.
-        if not all(0 <= x < screen.width_px and 0 <= y < screen.height_px for x, y in centers):
+        if min(box.left, box.top, screen.width_px - box.right, screen.height_px - box.bottom) < 0:
             half_width_deg, half_height_deg = screen.point_deg(screen.width_px, 0)
             raise ValueError(
                 f"The dot patch at {self.center_deg} reaches off the screen, which spans "

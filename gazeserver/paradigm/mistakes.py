@@ -29,17 +29,21 @@ def blaming(file: Path) -> Iterator[None]:
     """Run a paradigm's code. Whatever it raises becomes one line with the place to mend."""
     try:
         yield
-    except GazeError:
+    except MissingAwait:
         raise
     except SyntaxError as error:
         raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = [each for each in frames if file.parent in Path(each.filename).parents[:1]]
+        if isinstance(error, GazeError) and not (own and isinstance(error, InputError)):
+            raise
         place = f"{own[-1].filename}, line {own[-1].lineno}" if own else str(file)
-        what = (
-            f"{error.title}: {describe_invalid(error)}"
-            if isinstance(error, ValidationError)
-            else f"{type(error).__name__}: {' '.join(str(error).split())}"
-        )
-        raise InputError(f"{place}: {what}") from error
+        raise InputError(f"{place}: {_in_one_line(error)}") from error
+
+
+def _in_one_line(error: BaseException) -> str:
+    if isinstance(error, ValidationError):
+        return f"{error.title}: {describe_invalid(error)}"
+    text = " ".join(str(error).split())
+    return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"

@@ -37,7 +37,7 @@ def find_edf_library(path: Path) -> str:
         if (library := folder / _IN_EYELINKIO.get(sys.platform, "none")).exists():
             return str(library)
     raise InputError(
-        f"{path} is an EDF file. To read it, pip install 'gazeserver[edf]' or install the EyeLink "
+        f"{path} is an EDF file. To read it, pip install eyelinkio or install the EyeLink "
         "Developers Kit, or convert it with edf2asc."
     )
 

@@ -3,12 +3,6 @@ import pytest
 from tests.clients.server import Server
 
 
-@pytest.fixture(autouse=True)
-def keys(tmp_path, monkeypatch):
-    monkeypatch.setenv("GAZESERVER_KEYS", str(tmp_path / "keys"))
-    return tmp_path / "keys"
-
-
 @pytest.fixture
 def serve(tmp_path):
     """Starts `gazeserver serve` into tmp_path / "session", on ports of its own."""

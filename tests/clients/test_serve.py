@@ -141,11 +141,11 @@ def test_a_client_that_dies_leaves_a_session_to_resume(serve):
     assert gazeserver.load(server.folder).trials.attempt.tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("name", ["protocol.py", "protocol/__init__.py"])
+@pytest.mark.parametrize("name", ["protocol.py", "protocol/__init__.py", "replay.py"])
 def test_a_labs_own_protocol_is_named_and_not_run(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("print('ran')")
-    (tmp_path / "study.py").write_text("import gazeserver.client")
+    (tmp_path / "study.py").write_text("import gazeserver.client; gazeserver.read_recording")
     done = subprocess.run([sys.executable, tmp_path / "study.py"], capture_output=True, text=True)
     assert f"Rename {tmp_path / name.split('/')[0]}:" in done.stderr
     assert not done.stdout

@@ -1,0 +1,41 @@
+"""Reads image files."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from protocol.errors import InputError
+from protocol.limits import MAX_SIDE_PX
+from protocol.marks import Mark, Picture
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as stored:
+            if max(stored.size) > MAX_SIDE_PX:
+                raise ValueError(f"a side is longer than {MAX_SIDE_PX} pixels")
+            yield stored
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"The image {path} cannot be read ({cause}). Check its name, or save it again as PNG."
+        ) from None
+
+
+def read_image(path: Path) -> Image.Image:
+    with _opened(path) as stored:
+        image = ImageOps.exif_transpose(stored)
+    if image.mode.startswith("I;16"):  # Pillow's conversion would clip these levels to white.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return image.convert("RGBA")
+
+
+def check_images(marks: Iterable[Mark], folder: str) -> None:
+    """For displays that draw nothing: a pilot must find the missing file before a session does."""
+    for path in {mark.path for mark in marks if type(mark) is Picture}:
+        with _opened(Path(folder, path)):
+            pass

@@ -79,5 +79,5 @@ def test_a_bids_folder_joins_the_eyes_as_in_the_source(shared):
 def test_without_a_library_an_edf_file_says_what_to_install(shared, monkeypatch):
     monkeypatch.setattr(edf, "find_library", lambda name: None)
     monkeypatch.setattr(edf, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"gazeserver\[edf\].*edf2asc"):
+    with pytest.raises(InputError, match=r"pip install eyelinkio.*edf2asc"):
         open_recording(shared / "recordings/edf/syelink-right.edf")

@@ -51,6 +51,9 @@ class Journal:
         """Block by block, in little memory."""
         return (_unpack([frame]) for frame in self._frames(segment))
 
+    def count_samples(self, segment: int) -> int:
+        return sum(map(_size_bytes, self._frames(segment))) // SAMPLE.itemsize
+
     def all_samples(self, segment: int) -> Samples:
         return _unpack(list(self._frames(segment)))
 
@@ -62,10 +65,15 @@ class Journal:
         return (data for (data,) in self._database.execute(query, [segment]))
 
 
-def _unpack(frames: list[bytes]) -> Samples:
-    sizes = [zstandard.frame_content_size(frame) for frame in frames]
-    if any(size % SAMPLE.itemsize or not 0 < size <= _MOST_BLOCK_BYTES for size in sizes):
+def _size_bytes(frame: bytes) -> int:
+    size = zstandard.frame_content_size(frame)
+    if size % SAMPLE.itemsize or not 0 < size <= _MOST_BLOCK_BYTES:
         raise ProtocolError("a block of samples has an impossible size")
+    return size
+
+
+def _unpack(frames: list[bytes]) -> Samples:
+    sizes = list(map(_size_bytes, frames))
     data, at = np.empty(sum(sizes), np.uint8), 0
     decompress = zstandard.ZstdDecompressor().decompress
     for frame, size in zip(frames, sizes, strict=True):

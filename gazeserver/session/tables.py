@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gazeserver.session.history import Attempt, History, Phase, Sitting, read_history
+from gazeserver.session.journal import open_journal
 from gazeserver.session.rows import TABLES
 from protocol.clock import MS
 from protocol.samples import NO_SAMPLES, Samples
 
+_Columns = dict[str, NDArray[Any]]
 _EMPTY_TRIALS = {"trial": "int64", "practice": "int64", "block": "int64", "participant": "str"}
 
 
@@ -81,31 +84,15 @@ class Session:
     def samples(self) -> pd.DataFrame:
         sittings = self.history.sittings
         names = list(dict.fromkeys(p.scene.name for each in sittings for p in each.phases))
-        parts = [_sample_table(self.history.samples(each), each, names) for each in sittings]
+        parts = [_sample_table(_measures(self.folder, each), each, names) for each in sittings]
         if len(parts) > 1:
             return pd.concat(parts, ignore_index=True)
-        return parts[0] if parts else _sample_table(NO_SAMPLES, None, names)
+        return parts[0] if parts else _sample_table(_columns(NO_SAMPLES, 0), None, names)
 
 
-def _sample_table(samples: Samples, sitting: Sitting | None, names: list[str]) -> pd.DataFrame:
-    time_ns = samples["time_ns"].copy()
-    attempts, phases = (sitting.attempts, sitting.phases) if sitting else ([], [])
-    by_attempt, by_phase = _run_lengths(attempts, time_ns), _run_lengths(phases, time_ns)
-
-    def numbers(values: list[int], lengths: NDArray[np.intp]) -> pd.arrays.IntegerArray:
-        filled = _spread(values, 0, lengths, np.int32)
-        return pd.arrays.IntegerArray(filled, filled == 0)
-
-    codes = {name: code for code, name in enumerate(names)}
-    phase_codes = _spread([codes[each.scene.name] for each in phases], -1, by_phase, np.int32)
-    columns = {
-        "segment": np.full(len(samples), sitting.number if sitting else 0, np.int32),
-        "trial": numbers([each.trial for each in attempts], by_attempt),
-        "attempt": numbers([each.attempt for each in attempts], by_attempt),
-        "finished": _spread([bool(each.finished) for each in attempts], False, by_attempt, bool),
-        "phase": pd.Categorical.from_codes(phase_codes, pd.Index(names, dtype="str")),
-        "scene": numbers([each.scene.number for each in phases], by_phase),
-        "time_ms": sitting.time_ms(time_ns) if sitting else time_ns / MS,
+def _columns(samples: Samples, offset_ns: int) -> _Columns:
+    return {
+        "time_ms": (samples["time_ns"] + offset_ns) / MS,
         "x_px": samples["x_px"],
         "y_px": samples["y_px"],
         **{
@@ -114,17 +101,51 @@ def _sample_table(samples: Samples, sitting: Sitting | None, names: list[str]) -
             for index, name in enumerate(["x_px", "y_px", "pupil"])
         },
         "tracker_ms": samples["tracker_ns"] / MS,
-        "to_received_ms": (samples["received_ns"] - time_ns) / MS,
+        "to_received_ms": ((samples["received_ns"] - samples["time_ns"]) / MS).astype(np.float32),
         "period_ms": samples["period_ns"] / MS,
     }
-    return pd.DataFrame(columns, copy=False)
 
 
-def _run_lengths(spans: Sequence[Attempt | Phase], time_ns: NDArray[np.int64]) -> NDArray[np.intp]:
-    """How many samples lie before the first span, in it, between it and the next, and so on."""
-    edges_ns = np.array([ns for span in spans for ns in (span.start_ns, span.end_ns)], np.int64)
-    edges = np.searchsorted(time_ns, np.maximum.accumulate(edges_ns))
-    return np.diff(edges, prepend=0, append=len(time_ns))
+def _measures(folder: Path, sitting: Sitting) -> _Columns:
+    """Block by block: on an hour of samples, fresh memory costs more than the arithmetic."""
+    with open_journal(folder) as journal:
+        count, at = journal.count_samples(sitting.number), 0
+        columns = {name: np.empty(count, c.dtype) for name, c in _columns(NO_SAMPLES, 0).items()}
+        for block in journal.samples(sitting.number):
+            for name, values in _columns(block, sitting.offset_ns).items():
+                columns[name][at : at + len(block)] = values
+            at += len(block)
+    # A running session has gone on since its history was read.
+    known = np.searchsorted(columns["time_ms"], sitting.time_ms(sitting.end_ns))
+    return {name: values[:known] for name, values in columns.items()}
+
+
+def _sample_table(measures: _Columns, sitting: Sitting | None, names: list[str]) -> pd.DataFrame:
+    time_ms = measures["time_ms"]
+
+    def run_lengths(spans: Sequence[Attempt | Phase]) -> NDArray[np.intp]:
+        """How many samples lie before the first span, in it, between it and the next, and so on."""
+        edges_ns = np.array([ns for span in spans for ns in (span.start_ns, span.end_ns)], np.int64)
+        edges_ms = np.maximum.accumulate(sitting.time_ms(edges_ns) if sitting else edges_ns)
+        return np.diff(np.searchsorted(time_ms, edges_ms), prepend=0, append=len(time_ms))
+
+    def numbers(values: list[int], lengths: NDArray[np.intp]) -> pd.arrays.IntegerArray:
+        filled = _spread(values, 0, lengths, np.int32)
+        return pd.arrays.IntegerArray(filled, filled == 0)
+
+    attempts, phases = (sitting.attempts, sitting.phases) if sitting else ([], [])
+    by_attempt, by_phase = run_lengths(attempts), run_lengths(phases)
+    codes = {name: code for code, name in enumerate(names)}
+    phase_codes = _spread([codes[each.scene.name] for each in phases], -1, by_phase, np.int32)
+    place = {
+        "segment": np.full(len(time_ms), sitting.number if sitting else 0, np.int16),
+        "trial": numbers([each.trial for each in attempts], by_attempt),
+        "attempt": numbers([each.attempt for each in attempts], by_attempt),
+        "finished": _spread([bool(each.finished) for each in attempts], False, by_attempt, bool),
+        "phase": pd.Categorical.from_codes(phase_codes, pd.Index(names, dtype="str")),
+        "scene": numbers([each.scene.number for each in phases], by_phase),
+    }
+    return pd.DataFrame(place | measures, copy=False)
 
 
 def _spread(values: list[Any], outside: Any, lengths: NDArray[np.intp], dtype: type) -> Any:

@@ -9,6 +9,7 @@ import gc
 import math
 import pickle
 import threading
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from protocol.child import take_job
@@ -28,8 +29,14 @@ _PAGE_NS = 20 * MS
 _DISPLAY_SILENT_PAGES = 10 * SECOND // _PAGE_NS
 _START_UP_S = 60
 
+# The kernels load while the parent prepares the job and the window opens.
+_loading = threading.Thread(target=import_module, args=["gazeserver.app.circuit"])
+
 
 def main() -> None:
+    # A collection takes milliseconds, so the circuit asks for one between trials only.
+    gc.disable()
+    _loading.start()
     dismissed = threading.Event()
     invitation, setup, pickled_job = pickle.loads(take_job(dismissed.set))
     parent, display = Link(), Link()
@@ -50,7 +57,7 @@ def _serve(
         if display.accept(0.1) or dismissed.is_set():
             break
     display.send(setup)
-    # Only now, so that the kernels load while the window opens.
+    _loading.join()
     from gazeserver.app.circuit import Circuit
     from gazeserver.app.job import Surroundings
 
@@ -59,9 +66,7 @@ def _serve(
     source = job.open_source(Surroundings(job.start(ready, now_ns()), display, dismissed.is_set))
     circuit = Circuit(source, display.send, parent.send, now_ns)
     try:
-        # A collection takes milliseconds, so the circuit asks for one between trials only.
         gc.freeze()
-        gc.disable()
         circuit.start(job.program, job.start(ready, now_ns()))
         for received in early:
             source.observe(received, now_ns())

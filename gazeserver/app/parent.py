@@ -10,7 +10,7 @@ from typing import Protocol
 
 from wakepy import keep
 
-from gazeserver.app.child import Child
+from gazeserver.app.child import LOOP, RENDERER, Child
 from gazeserver.app.job import Job
 from protocol.clock import SECOND, now_ns
 from protocol.codec import Message, encode
@@ -80,7 +80,7 @@ class _Family:
 
     def run(self) -> Finished:
         briefing = self._link.invite(), self._job.setup, pickle.dumps(self._job)
-        self._loop = Child("gazeserver.app.loop", pickle.dumps(briefing))
+        self._loop = Child(LOOP, pickle.dumps(briefing))
         try:
             self._attend()
         finally:
@@ -148,7 +148,7 @@ class _Family:
             self._renderer = (
                 Child("gazeserver.app.gateway", pickle.dumps((invitation, self._job.door)))
                 if self._job.door
-                else Child("renderer", encode(invitation))
+                else Child(RENDERER, encode(invitation))
             )
 
     def _hurry(self) -> None:

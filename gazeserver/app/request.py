@@ -39,7 +39,7 @@ class Request:
 
     @property
     def gaze_kind(self) -> str:
-        gaze = self.gaze or "none"
+        gaze = (self.gaze or "none").lower()
         return gaze if gaze in GAZE_KINDS else "file"
 
     def check_gaze(self, is_needed: bool) -> None:

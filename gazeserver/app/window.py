@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import zmq
 
-from gazeserver.app.child import Child
+from gazeserver.app.child import RENDERER, Child
 from protocol.codec import Message, encode
 from protocol.display import Failed, Ready, Setup
 from protocol.door import Socket
@@ -21,7 +21,7 @@ def await_any(sockets: Iterable[Socket], timeout_ms: int) -> list[object]:
 class Window:
     def __init__(self, setup: Setup) -> None:
         self._link = Link()
-        self._process = Child("renderer", encode(self._link.invite()))
+        self._process = Child(RENDERER, encode(self._link.invite()))
         while not self._link.accept(0.1) and not self._process.ending():
             pass
         self.socket, self.send = self._link.socket, self._link.send

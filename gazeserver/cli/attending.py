@@ -8,19 +8,11 @@ import click
 
 from gazeserver.cli.output import note, print_json
 from protocol.errors import InputError, SessionError
-from protocol.ports import DEFAULT_PORT
 
 if TYPE_CHECKING:
     from gazeserver.app.running import Run
     from gazeserver.cli.status import Status
     from protocol.records import Finished
-
-monitor_port_option = click.option(
-    "--monitor-port",
-    type=click.IntRange(1024, 65535),
-    default=DEFAULT_PORT + 2,  # The server for other programs has those around it.
-    help="The port between a session and `gazeserver monitor`.",
-)
 
 
 def run_and_report(run: "Run", out: Path, resume: bool, monitor_port: int, as_json: bool) -> None:
@@ -70,7 +62,9 @@ def _attend(run: "Run", out: Path, resume: bool, monitor_port: int) -> tuple["Fi
                 raise
             kept = f" Finished trials are in {out}; mend it and go on with --resume."
             more = kept * (out / "trials.csv").exists() + _left_on_tracker(run, out)
-            raise type(error)(f"{str(error).rstrip('.')}.{more}" if more else str(error)) from error
+            if more:
+                error.args = (f"{str(error).rstrip('.')}.{more}",)
+            raise
     left = _left_on_tracker(run, out)
     if finished.reason:
         raise SessionError(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gazeserver.cli.numbers import Between
 from gazeserver.cli.output import note
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _OPTIONS = {
         "--refresh",
         "refresh_hz",
         metavar="HZ",
-        type=click.FloatRange(20, 1000),
+        type=Between(20, 1000),
         help="The refresh rate of a display without vertical sync.  [default: 60]",
     ),
     "immediate": click.option(
@@ -34,11 +35,20 @@ _OPTIONS = {
 }
 
 
-def display_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options, and passes them to the command as one `display: DisplayOptions`."""
+def display_options(
+    command: Callable[..., Any], is_live: Callable[[dict[str, Any]], bool] = lambda values: True
+) -> Callable[..., Any]:
+    """Adds the options, and passes them to the command as one `display: DisplayOptions`.
+
+    Where `is_live` says so of the command's values, its child processes are started at once.
+    """
 
     @functools.wraps(command)
     def gathered(**values: Any) -> Any:
+        from gazeserver.app.child import LOOP, RENDERER, head_start
+
+        if is_live(values) and not values["fast"]:
+            click.get_current_context().with_resource(head_start(LOOP, RENDERER))
         from gazeserver.app.displays import DisplayOptions
 
         display = DisplayOptions(**{name: values.pop(name) for name in _OPTIONS})

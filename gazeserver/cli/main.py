@@ -1,5 +1,7 @@
 """The `gazeserver` command: gathers the sub-commands and turns failures into one line."""
 
+import gc
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -8,6 +10,8 @@ import click
 
 from gazeserver.cli import commands
 from protocol.errors import GazeError
+
+_OBJECTS_PER_COLLECTION = 50_000  # At Python's own rate, collecting slows the large imports.
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -21,6 +25,10 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # Redirected on Windows, it lacks most letters.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         sys.exit(gazeserver(prog_name="gazeserver", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -32,5 +40,9 @@ def main() -> None:
         reason, status = "Stopped by Ctrl-C.", 1
     except GazeError as error:
         reason, status = str(error), error.exit_status
+    except OSError as error:
+        if not error.filename:
+            raise
+        reason, status = f"Cannot use {error.filename}: {error.strerror}.", 2
     click.echo(f"gazeserver: {reason}", err=True)
     sys.exit(status)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from gazeserver.cli.numbers import Between
 from gazeserver.cli.output import note
 from protocol.ports import DEFAULT_PORT
 
@@ -27,7 +28,7 @@ folder_option = click.option(
 _OPTIONS = [
     click.option("--lsl", metavar="NAME", help="Send markers as an LSL stream of this name."),
     click.option("--ttl", metavar="PORT", help="Send markers' codes to a serial trigger box."),
-    click.option("--ttl-ms", type=click.FloatRange(1, 200), default=10.0, help="A pulse's length."),
+    click.option("--ttl-ms", type=Between(1, 200), default=10.0, help="A pulse's length."),
     click.option("--ttl-baud", type=click.IntRange(300), default=115_200, help="The port's speed."),
     click.option(
         "--listen",

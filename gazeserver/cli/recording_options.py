@@ -1,13 +1,13 @@
 """The options of every command that reads a recording."""
 
 import functools
-import math
 import re
 from collections.abc import Callable
 from typing import Any
 
 import click
 
+from gazeserver.cli.numbers import Between
 from protocol.limits import MAX_SIDE_PX
 
 Command = Callable[..., Any]
@@ -42,13 +42,6 @@ def _columns(
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("give ROLE=NAME or ROLE=NUMBER, as in x=GazeX or time=1.")
     return tuple((r.strip().lower(), n.strip()) for r, n in (pair.split("=", 1) for pair in pairs))
-
-
-def refuse_nan(context: click.Context, _: click.Parameter, value: float | None) -> float | None:
-    """NaN passes click's check of a range."""
-    if value is not None and math.isnan(value):
-        raise click.BadParameter("give a number.")
-    return value
 
 
 def _choice(*values: str) -> click.Choice[str]:
@@ -122,9 +115,8 @@ def recording_options(command: Command) -> Command:
 
 speed_option = click.option(
     "--speed",
-    type=click.FloatRange(0.01, 1000),
+    type=Between(0.01, 1000),
     default=1.0,
-    callback=refuse_nan,
     help="Play a recording this many times as fast.",
 )
 skip_gaps_option = click.option(

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from statistics import median
 
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
 from gazeserver.app.tally import Tally
+from gazeserver.cli.progress import new_progress
 from protocol.clock import MS, SECOND
 from protocol.display import Scene
 from protocol.records import Finished, Notice, Page, TrialStarted
@@ -92,15 +92,5 @@ class Status(Tally):
 @contextmanager
 def status_line() -> Iterator[Status]:
     text = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True))
-    console = Console(stderr=True)
-    with Progress(
-        text,
-        BarColumn(20),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        refresh_per_second=2,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    ) as progress:
+    with new_progress(text, BarColumn(20), TimeElapsedColumn(), refresh_hz=2) as progress:
         yield Status(progress)

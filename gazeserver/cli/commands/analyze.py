@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import click
 
-from gazeserver.cli.analysing import jobs_option, progress_bars, require_extra
+from gazeserver.cli.analysing import jobs_option, require_extra
+from gazeserver.cli.numbers import Between
 from gazeserver.cli.output import json_option, note, print_json
 from protocol.errors import InputError
 
@@ -41,7 +42,7 @@ HEADLINES = ("accuracy_gain", "sampling_bias", "bias_growth", "glam_gamma")
 @click.option("--keep-all", is_flag=True, help="Apply none of the study's exclusion rules.")
 @click.option(
     "--top-rating",
-    type=click.FloatRange(1, 100),
+    type=Between(1, 100),
     help="Lowest confidence that counts as the top.  [default: 100 by keys, 95 by gaze]",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="For sampling and simulation.")
@@ -67,6 +68,7 @@ def command(
     from gazeserver.analysis.exclusions import Screening
     from gazeserver.analysis.pipeline import Options, analyse
     from gazeserver.analysis.report import by_reason, require_writable, write_results
+    from gazeserver.cli.progress import progress_bars
 
     names = tuple(name for name in re.split(r"\s*,\s*", ",".join(exclude).strip()) if name)
     options = Options(only, Screening(not keep_all, top_rating, names), glam, seed, jobs or -1)

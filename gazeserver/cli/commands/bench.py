@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gazeserver.cli.display_options import display_options, or_virtual
+from gazeserver.cli.numbers import Between
 from gazeserver.cli.output import json_option, note, print_json
 from protocol.limits import MAX_AOIS
 
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--seconds", type=click.FloatRange(2, 3600), default=20, help="Of gaze to play.")
+@click.option("--seconds", type=Between(2, 3600), default=20, help="Of gaze to play.")
 @click.option("--aois", type=click.IntRange(1, MAX_AOIS), default=2, help="How many AOIs.")
 @display_options
 @json_option

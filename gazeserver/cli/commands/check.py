@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gazeserver.cli.numbers import Between
 from gazeserver.cli.output import json_option, note, print_json
 from protocol.errors import InputError, SessionError
 
@@ -24,7 +25,7 @@ _PATH = click.Path(path_type=Path)
     default="middle",
     help="Where at the left edge the photodiode sits.",
 )
-@click.option("--seconds", type=click.FloatRange(1, 3600), default=60.0, help="That test's length.")
+@click.option("--seconds", type=Between(1, 3600), default=60.0, help="That test's length.")
 @json_option
 def command(
     rig: Path,

@@ -29,7 +29,7 @@ def command(
     """Write a session as BIDS: gaze, events and trials."""
     from dataclasses import asdict
 
-    from gazeserver.cli.working import working
+    from gazeserver.cli.progress import working
     from gazeserver.session.bids.export import export
     from gazeserver.session.tables import load
 

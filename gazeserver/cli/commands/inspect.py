@@ -33,7 +33,7 @@ def command(
     time, x and y, or a session folder.
     """
     from gazeserver.app.recordings import open_recording
-    from gazeserver.cli.analysing import progress_bars
+    from gazeserver.cli.progress import progress_bars
     from replay.summary import summarize
 
     recording = open_recording(file, read_options)

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from gazeserver.cli.attending import monitor_port_option
 from gazeserver.cli.outside_options import folder_option, key_option
+from gazeserver.cli.session_options import monitor_port_option
 
 
 @click.command()

@@ -7,8 +7,10 @@ from typing import Any
 
 import click
 
-from gazeserver.cli.analysing import jobs_option, progress_bars, require_extra
+from gazeserver.cli.analysing import jobs_option, require_extra
+from gazeserver.cli.numbers import Between
 from gazeserver.cli.output import json_option, print_json
+from gazeserver.cli.session_options import set_option
 from protocol.errors import InputError
 
 
@@ -25,7 +27,7 @@ from protocol.errors import InputError
     "--studies", type=click.IntRange(1, 100_000), default=20, help="How many to simulate."
 )
 @click.option("--trials", type=click.IntRange(1, 10_000), help="This many a session; no practice.")
-@click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Change a setting.")
+@set_option
 @click.option(
     "--sim-policy",
     "policy",
@@ -36,20 +38,20 @@ from protocol.errors import InputError
 @click.option(
     "--sim-bias",
     "bias",
-    type=click.FloatRange(-1, 1),
+    type=Between(-1, 1),
     default=0.11,
     help="Their mean bias towards the first choice; for the economic model, its theta.",
 )
 @click.option(
     "--sim-bias-sd",
     "bias_sd",
-    type=click.FloatRange(0, 1),
+    type=Between(0, 1),
     default=0.14,
     help="How much that differs between them.",
 )
 @click.option(
     "--alpha",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=Between(0, 1, min_open=True, max_open=True),
     default=0.05,
     help="The two-sided significance level.",
 )
@@ -63,6 +65,7 @@ def command(
     """Simulate many studies, and count how often each effect is found."""
     require_extra()
     from gazeserver.app.power import PowerPlan, simulate_power
+    from gazeserver.cli.progress import progress_bars
     from gazeserver.paradigm.loading import parse_assignments
 
     plan = PowerPlan(settings=parse_assignments(assignments), **design)

@@ -1,17 +1,18 @@
 """`gazeserver replay`: recordings through the loop."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from gazeserver.cli.display_options import display_options
+from gazeserver.cli.numbers import Between
 from gazeserver.cli.output import json_option, note, print_json
 from gazeserver.cli.recording_options import (
     faults_option,
     recording_options,
-    refuse_nan,
     skip_gaps_option,
     speed_option,
 )
@@ -22,11 +23,11 @@ if TYPE_CHECKING:
     from gazeserver.app.replaying import Replay
     from replay.options import ReadOptions
 
-_DURATION: dict[str, Any] = {
-    "metavar": "MS",
-    "type": click.FloatRange(0, 60_000),
-    "callback": refuse_nan,
-}
+_DURATION: dict[str, Any] = {"metavar": "MS", "type": Between(0, 60_000)}
+
+
+def _is_for_a_table(files: tuple[Path, ...], out: Path | None) -> bool:
+    return bool(out) or len(files) > 1
 
 
 @click.command()
@@ -54,7 +55,7 @@ _DURATION: dict[str, Any] = {
     **_DURATION,
 )
 @click.option("--visit", "visit_ms", help="The shortest visit or exit.  [default: 50]", **_DURATION)
-@display_options
+@partial(display_options, is_live=lambda given: not _is_for_a_table(given["files"], given["out"]))
 @recording_options
 @json_option
 def command(
@@ -72,7 +73,7 @@ def command(
     from gazeserver.app.replaying import Replay
 
     how = Replay(options=read_options, **{k: v for k, v in settings.items() if v is not None})
-    if out or len(files) > 1:
+    if _is_for_a_table(files, out):
         _tabulate(files, how, out, jobs, as_json)
     else:
         _play(files[0], how, as_json)
@@ -101,7 +102,7 @@ def _tabulate(
     files: tuple[Path, ...], how: "Replay", out: Path | None, jobs: int | None, as_json: bool
 ) -> None:
     from gazeserver.app.dwell_table import check_writable, dwell_of_files, save_table, write_table
-    from gazeserver.cli.analysing import progress_bars
+    from gazeserver.cli.progress import progress_bars
 
     if out:
         check_writable(out)

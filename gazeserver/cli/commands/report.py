@@ -15,7 +15,7 @@ def command(session: Path, out: Path | None, as_json: bool) -> None:
     It shows each trial's gaze against the screen, timing, gaze quality and a methods paragraph.
     """
     from gazeserver.app.reporting import write_report
-    from gazeserver.cli.working import working
+    from gazeserver.cli.progress import working
 
     with working("Drawing", "trials") as advance:
         result = write_report(session, out or session / "report.html", advance)

@@ -4,25 +4,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gazeserver.cli.attending import monitor_port_option, run_and_report
+from gazeserver.cli.attending import run_and_report
 from gazeserver.cli.output import json_option, note
 from gazeserver.cli.outside_options import outside_options
 from gazeserver.cli.recording_options import faults_option, recording_options
+from gazeserver.cli.session_options import session_options
 
 if TYPE_CHECKING:
     from gazeserver.app.outside import Outside
 
 
 @click.command()
-@click.option("--participant", required=True, metavar="ID", help="The participant's ID.")
-@click.option("--out", required=True, type=click.Path(path_type=Path), help="The session's folder.")
+@session_options
 @click.option("--gaze", required=True, metavar="SOURCE", help="eyelink, mouse, sim or a recording.")
-@click.option("--rig", type=click.Path(path_type=Path), help="The rig file.  [default: rig.toml]")
-@click.option("--accept-rig", is_flag=True, help="Start although the tracker fails its check.")
-@click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="By default a new one.")
-@click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Change a setting.")
-@click.option("--resume", is_flag=True, help="Go on with the session in that folder.")
-@monitor_port_option
 @partial(outside_options, for_client=True)
 @recording_options
 @faults_option

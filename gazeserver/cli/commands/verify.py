@@ -19,7 +19,7 @@ def command(session: Path, paradigm: str | None, segment: int | None, as_json: b
     from dataclasses import asdict
 
     from gazeserver.app.verifying import verify
-    from gazeserver.cli.working import working
+    from gazeserver.cli.progress import working
 
     with working("Verifying", "trials") as advance:
         verdicts = verify(session, paradigm, segment, advance)

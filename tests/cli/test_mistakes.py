@@ -1,0 +1,98 @@
+"""A first day's slips at the command line, and computers that are not set up like ours."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import click
+import psutil
+import pytest
+
+from gazeserver.app.child import _raise_priority
+from gazeserver.app.kernel_cache import require_kernel_cache
+from gazeserver.cli.main import gazeserver as command_line
+from protocol.errors import InputError
+from tests.live.test_replay import wait_for
+from tests.scenario import GAZESERVER, gazeserver
+
+FRACTIONS = [
+    (name, option.opts[0])
+    for name, command in command_line.commands.items()
+    for option in command.params
+    if isinstance(option.type, click.FloatRange)
+]
+
+
+def parse(name, *words):
+    return command_line.commands[name].make_context(name, list(words)).params
+
+
+@pytest.mark.parametrize(("name", "option"), FRACTIONS)
+def test_no_option_takes_nan(name, option):
+    with pytest.raises(click.BadParameter, match="give a number"):
+        parse(name, option, "nan")
+
+
+@pytest.mark.parametrize("command", [("run", "demo"), ("serve", "--gaze", "sim")])
+@pytest.mark.parametrize("option", ["--participant", "--out"])
+def test_an_unset_shell_variable_names_no_session(command, option):
+    with pytest.raises(click.BadParameter, match="empty"):
+        parse(*command, "--participant", "1", "--out", "out", option, "")
+
+
+def test_any_name_prints_where_output_is_redirected_on_windows(tmp_path):
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = gazeserver("init", "実験→.toml", cwd=tmp_path, env=environment)
+    assert done.stdout.startswith("Wrote 実験→.toml.")
+
+
+def test_a_path_that_the_system_refuses_gets_one_line():
+    done = gazeserver("verify", "x" * 300)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+
+
+def test_ctrl_c_during_start_up_prints_one_line_and_leaves_no_process():
+    command = [*GAZESERVER, "demo", "--display", "virtual"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
+        parent = psutil.Process(process.pid)
+        wait_for(lambda: len(parent.children()) == 2)
+        children = parent.children()
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.stderr.read().strip() == "gazeserver: Stopped by Ctrl-C."
+    assert not any(child.is_running() for child in children)
+
+
+def test_priority_reaches_the_process_behind_a_launcher():
+    worker = [sys.executable, "-c", "print(flush=True); input()"]
+    command = [sys.executable, "-c", f"import subprocess; subprocess.run({worker})"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as launcher:
+        launcher.stdout.readline()
+        is_raised = _raise_priority(launcher.pid)
+        (behind,) = psutil.Process(launcher.pid).children()
+        assert is_raised and behind.nice() < 0
+        launcher.stdin.write(b"\n")
+
+
+def test_a_forgotten_await_is_named_with_its_line(tmp_path):
+    (tmp_path / "task.py").write_text(
+        "from gazeserver import *\n"
+        "async def trial(rig, number):\n"
+        "    shown = rig.show(Cross(), 50)\n"
+        "    if number == 1:\n"
+        "        await shown\n"
+        "paradigm = Paradigm(trial=trial, blocks=lambda _: [Block([1, 2])])\n"
+    )
+    options = "--participant", "1", "--out", "out", "--gaze", "Sim", "--fast"
+    done = gazeserver("run", "task.py", *options, cwd=tmp_path)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 2 and "line 3" in line and "await" in line and "--resume" in line
+
+
+def test_without_a_place_for_compiled_code_the_mend_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: path == tmp_path)  # Root may write all.
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    with pytest.raises(InputError, match="Set NUMBA_CACHE_DIR"):
+        require_kernel_cache()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "new"))
+    require_kernel_cache()

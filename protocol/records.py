@@ -131,6 +131,15 @@ class PhaseEnded(Message):
     missed_frames: int
     fired: tuple[Fired, ...] = ()
 
+    @property
+    def flagged_steps(self) -> list[int]:
+        """The indices of the flagged steps, but for those that an answer cut off."""
+        flagged = [i for i, step in enumerate(self.steps) if step.flagged]
+        # A missed refresh moves a boundary, but never brings the end forward.
+        if sum(step.actual_frames - step.planned_frames for step in self.steps) < 0:
+            return [i for i in flagged if any(step.actual_frames for step in self.steps[i + 1 :])]
+        return flagged
+
     def saccade_at(self, time_ns: int) -> Saccade | None:
         """The saccade that was under way then."""
         time_ms = (time_ns - self.start_ns) / MS

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,8 @@ MAX_TABLE_BYTES = 2**30
 
 Row = tuple[int, list[str]]  # The line on which it ends, and its cells.
 
+_END = "\uffff"  # No text holds it.
+_LINE_END, _LONE_CR = re.compile(r"\r\n?|\n"), re.compile(r"\r(?!\n)")
 _GROUPS = r"[\u00a0\u202f' ]"
 _NUMBER = {
     decimal: re.compile(
@@ -53,12 +55,16 @@ def decode(data: bytes, path: Path) -> str:
 
 
 def split_rows(text: str, separator: str) -> Iterator[Row]:
-    """The rows that hold anything, with blanks around each cell removed."""
+    """The rows that hold anything, without blanks around cells. An open quote is a csv.Error."""
     lines: Iterable[str] = io.StringIO(text, newline="")
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
     for raw in reader:
+        if raw == [_END]:
+            return
+        if raw and raw[-1].endswith(_END):  # Strict mode would also refuse a blank after a quote.
+            raise csv.Error
         if any(cells := [cell.strip() for cell in raw]):
             yield reader.line_num, cells
 
@@ -144,9 +150,12 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is larger than {MAX_TABLE_BYTES >> 20} MB. Split it.")
-        return decode(path.read_bytes(), path)
+        text = decode(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    # Unless it ends the first line, a lone CR lies in a cell, which pandas writes without quotes.
+    first = _LINE_END.search(text)
+    return _LONE_CR.sub("\n" if first and first[0] == "\r" else " ", text)
 
 
 def read_table(path: Path, required: Collection[str]) -> Table:

@@ -10,12 +10,14 @@ import numpy as np
 from gazeserver import Rig, Settings, State
 from gazeserver.app.job import Job
 from gazeserver.app.parent import run_job
+from gazeserver.engine.core import Engine
+from gazeserver.paradigm.attempt import Attempt
 from protocol.clock import MS
-from protocol.display import Key, Setup
+from protocol.display import Flip, Key, Ready, Setup
 from protocol.geometry import Screen
-from protocol.records import Finished
+from protocol.records import Finished, Started, Tick
 from protocol.samples import lost_samples
-from protocol.tracker import GazeSource
+from protocol.tracker import Done, GazeSource, Record
 
 SCREEN = Screen.nominal(1920, 1080)
 BLINK = math.nan, math.nan
@@ -81,15 +83,46 @@ def run_program(program, gaze=None, events=(), refresh_hz=60, batch=10**9):
     return journal
 
 
-def play(phases, gaze=None, events=(), settings=None, **options):
-    """Await `phases(rig)`. At 60 Hz the first flip comes at 16.7 ms."""
-    results = []
-
+def as_program(phases, results, settings=None):
     async def program(engine):
-        rig = Rig(engine, settings or Settings(), State(), np.random.default_rng(0), None, False)
+        rig = Rig(Attempt(engine, settings or Settings()), State(), np.random.default_rng(0))
         results.append(await phases(rig))
         return Finished("", {})
 
-    journal = run_program(program, gaze, events, **options)
+    return program
+
+
+def play(phases, gaze=None, events=(), settings=None, **options):
+    """Await `phases(rig)`. At 60 Hz the first flip comes at 16.7 ms."""
+    results = []
+    journal = run_program(as_program(phases, results, settings), gaze, events, **options)
     (journal.result,) = results
     return journal
+
+
+class ByHand:
+    """One phase whose inputs the test hands over itself, in any order. Frames last 10 ms."""
+
+    def __init__(self, phase):
+        self._results, self._emitted = [], []
+        rig = Started(0, Ready(1920, 1080, 100, True, 100), SCREEN, True)
+        self.engine = Engine(as_program(phase, self._results), rig, self._emitted.append)
+        if self.all(Record):
+            self.take(Done())
+
+    def take(self, *inputs):
+        for each in inputs:
+            self.engine.on_message(each)
+
+    def flip(self, frame, visible=(), step=-1, seq=0, closed=False, missed=0):
+        self.take(Flip(1, frame, frame * 10 * MS, seq, visible, step, closed, MS, missed))
+
+    def wait_until(self, time_ms):
+        self.take(Tick(time_ms * MS))
+
+    def all(self, kind):
+        return [each for each in self._emitted if isinstance(each, kind)]
+
+    @property
+    def result(self):
+        return self._results[0]

@@ -4,6 +4,7 @@ It reads no clock, so the live loop, virtual time and `verify` get the same deci
 """
 
 import types
+from collections import deque
 from collections.abc import Callable, Coroutine, Generator
 from itertools import count
 from typing import Any, TypeVar
@@ -44,6 +45,7 @@ class Engine:
         self.recording = False
         # Sees each event before the waiting program does, and may raise to interrupt it.
         self.supervise: Callable[[Event], None] = lambda event: None
+        self._unsupervised: deque[Event] = deque()
         self._idle = self._watch = Watch((), 0, rig.screen)
         self._timer_ns = self._give_up_ns = NEVER_NS
         self._gaze_flows = rig.has_gaze
@@ -123,6 +125,7 @@ class Engine:
 
     async def wait(self, until_ns: int = NEVER_NS) -> Event:
         """The next input, trigger, first flip or closing flip; None once `until_ns` has come."""
+        self._catch_up()
         event = await _suspend(until_ns)
         self.supervise(event)
         return event
@@ -130,12 +133,15 @@ class Engine:
     async def ask(self, request: Message, answer: type[_M]) -> _M:
         """Nothing interrupts a request, lest its answer be taken for the next one's."""
         self.emit(request)
-        meanwhile = []
         while not isinstance(event := await _suspend(NEVER_NS), answer):
-            meanwhile.append(event)
-        for each in meanwhile:
-            self.supervise(each)
+            self._unsupervised.append(event)
+        self._catch_up()
         return event
+
+    def _catch_up(self) -> None:
+        """Supervise what came during a request. If one interrupts, the rest keep their turn."""
+        while self._unsupervised:
+            self.supervise(self._unsupervised.popleft())
 
     async def record(self, on: bool) -> Done:
         """Have the source deliver samples, or let it stop."""

@@ -39,7 +39,7 @@ class Phase:
         self.end_ns: int | None = None
         self._changes = Changes(self.scene, rig.display.frame_hz)
         self._visible = set(self.scene.visible)
-        self._drawn: tuple[int, ...] = ()
+        self.drawn = plan.carried_over  # As of the last flip.
         self._offsets_px: tuple[tuple[float, float, float], ...] = ()
 
     def on_switched(self, switched: int, cause: Cause, time_ns: int) -> list[Triggered]:
@@ -103,9 +103,9 @@ class Phase:
             self.watch.start(flip.flip_ns)
             self.account = Account(self.plan, self._rig, flip, self.uncounted, self._firings)
         for layer, text, code in self.plan.markers:
-            if first if layer < 0 else layer in flip.visible and layer not in self._drawn:
+            if first if layer < 0 else layer in flip.visible and layer not in self.drawn:
                 self._emit(Marker(text, flip.flip_ns, code))
-        self._drawn = flip.visible
+        self.drawn = flip.visible
         self.account.on_flip(flip)
         changes = self._changes.settle(flip)
         for record in *changes, *(self._firings.on_flip(flip, changes) if self._firings else ()):

@@ -150,7 +150,7 @@ def blocks(design: Design[Exp1Settings]) -> list[Block]:
         Block(
             [replace(main, stage="practice")] * settings.practice_trials,
             practice=True,
-            before=before_practice,
+            before=before_practice if settings.practice_trials else None,
         ),
         *(
             Block([main] * settings.block_trials, before=openings.get(number, study.rest))

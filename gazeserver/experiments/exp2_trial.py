@@ -1,6 +1,15 @@
 """The phases of Experiment 2's trial. Everything is done by gaze."""
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from typing import Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from gazeserver import Ledger, Response, Rig
 from gazeserver.experiments import study
@@ -21,6 +30,13 @@ class Exp2Settings(StudySettings):
     chosen_color: str = "deepskyblue"
     gate_first_viewing: bool = False
     gate_on_gaze: bool = False  # Fixed viewing: the timed patch is drawn only while looked at.
+
+    @model_validator(mode="after")
+    def _check_gaze_answers(self) -> Self:
+        if self.fixation_hold_ms >= self.fixation_timeout_ms:
+            raise ValueError("fixation_hold_ms must be below fixation_timeout_ms")
+        study.circle(self, "left", self.chosen_color)  # Else a wrong colour shows in mid-trial.
+        return self
 
 
 Exp2Rig = Rig[Exp2Settings, StudyState]

@@ -1,9 +1,9 @@
 """The settings and stimuli of Kaanders et al. 2022 (eLife 11:e71768), for both experiments."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from gazeserver import Circle, DotPatch, Rectangle, Rig, Scale, Settings, Staircase, State, Text
 from gazeserver.experiments.rewards import Scoring, bonus_pounds, points
@@ -32,9 +32,21 @@ class StudySettings(Settings):
     max_bonus_pounds: NonNegativeFloat = 10
     rest_ms: NonNegativeFloat = 2000
 
+    @model_validator(mode="after")
+    def _check_patches(self) -> Self:
+        if self.min_difference >= self.standard_dots:
+            raise ValueError("min_difference must be below standard_dots")
+        if self.patch_x_deg < self.circle_radius_deg:
+            raise ValueError("patch_x_deg is below circle_radius_deg, so the two sides overlap")
+        if self.patch_radius_deg > self.circle_radius_deg:
+            raise ValueError("patch_radius_deg is above circle_radius_deg, so dots lie outside")
+        if self.dot_deg >= 2 * self.patch_radius_deg:
+            raise ValueError("dot_deg is larger than a patch")
+        return self
+
 
 class StudyState(State):
-    staircase: Staircase = Staircase(level=0)
+    staircase: Staircase = Staircase(level=1)  # Until `start_staircase`.
     points: int = 0
 
 
@@ -60,12 +72,9 @@ def square(settings: StudySettings, side: str) -> Rectangle:
 
 
 def circle(settings: StudySettings, side: str, color: str = "white") -> Circle:
-    center, radius, aoi = (
-        center_deg(settings, side),
-        settings.circle_radius_deg,
-        square(settings, side),
-    )
-    return Circle(center, radius, color=color, line_deg=0.1, name=f"{side} circle", aoi=aoi)
+    center, aoi = center_deg(settings, side), square(settings, side)
+    radius_deg = settings.circle_radius_deg
+    return Circle(center, radius_deg, color=color, line_deg=0.1, name=f"{side} circle", aoi=aoi)
 
 
 def patch(rig: StudyRig, side: str, count: int) -> DotPatch:

@@ -24,14 +24,14 @@ class Procedure:
         rig.prepare(patches.values())
         more = max(SIDES, key=lambda side: patches[side].count)
         order = [SIDES[i] for i in rig.random.permutation(2)]
+        viewing, sampling = await self.first_viewing(rig, patches, order), None
         row: dict[str, Any] = {
             "stage": plan.stage,
             "dots_left": patches["left"].count,
             "dots_right": patches["right"].count,
             "sampling_ms": plan.sampling_ms or None,
-            "first_shown": order[0],
+            "first_shown": order[0] if len(viewing.steps) > 1 else None,  # Or both at once.
         }
-        viewing, sampling = await self.first_viewing(rig, patches, order), None
 
         chosen: list[str] = []
         answers = [await self._answer(rig, chosen)]

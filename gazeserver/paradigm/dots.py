@@ -6,7 +6,17 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
-from gazeserver.paradigm.stimuli import Circle, Paint, Position, Size, Stimulus, rgb, stimulus
+from gazeserver.paradigm.stimuli import (
+    Circle,
+    Paint,
+    Position,
+    Size,
+    Stimulus,
+    fits,
+    off_screen,
+    rgb,
+    stimulus,
+)
 from protocol.geometry import Point, Screen, Shape, bounds
 from protocol.limits import MAX_DOTS
 from protocol.marks import Dots, Mark
@@ -82,12 +92,8 @@ class DotPatch(Stimulus):
         (x, y), radius_px = box.center, box.width / 2
         centers = tuple((x + across * radius_px, y - up * radius_px) for across, up in self.dots)
         # A dot that cannot be seen would make the recorded count wrong.
-        if min(box.left, box.top, screen.width_px - box.right, screen.height_px - box.bottom) < 0:
-            half_width_deg, half_height_deg = screen.point_deg(screen.width_px, 0)
-            raise ValueError(
-                f"The dot patch at {self.center_deg} reaches off the screen, which spans "
-                f"±{half_width_deg:.1f}° by ±{half_height_deg:.1f}°. Move or shrink it."
-            )
+        if not fits(box, screen):
+            raise off_screen(f"The dot patch at {self.center_deg} reaches", screen)
         return (Dots(centers, screen.size_px(self.dot_deg), rgb(self.color)),)
 
     def outline(self, screen: Screen) -> Shape:

@@ -1,13 +1,14 @@
 """Puts a phase together from stimuli, and turns degrees into pixels on the way."""
 
 from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
 from gazeserver.engine.plan import PhasePlan, TimedStep
 from gazeserver.kernels.rule import Rule
 from gazeserver.paradigm.locked import GazeMask, GazeWindow, Locked, parts_of, whole
-from gazeserver.paradigm.stimuli import Stimulus, marks_of
+from gazeserver.paradigm.stimuli import Stimulus, marks_of, off_screen
 from gazeserver.paradigm.triggers import everywhere
 from gazeserver.paradigm.words import Word
 from protocol.display import Awaited
@@ -15,9 +16,22 @@ from protocol.geometry import Aoi, Point, Screen, Shape, bounds
 from protocol.limits import MAX_AOIS, MAX_LAYERS
 from protocol.marks import Color, Figure, Layer
 
+# Gaze left on a target by the phase before must first be this far off it, for this long.
+# Both exceed what tracker noise and the lid's sweep round a blink produce.
+_LEAVE_DEG = 0.5
+_LEAVE_MS = 100.0
+
+
+def checked_ms(duration_ms: float) -> float:
+    if not 0 <= duration_ms < float("inf"):
+        raise ValueError(f"A duration is 0 ms or more, not {duration_ms}.")
+    return float(duration_ms)
+
 
 class Draft:
-    def __init__(self, name: str, screen: Screen, background: Color) -> None:
+    def __init__(
+        self, name: str, screen: Screen, background: Color, backdrop: Iterable[Stimulus] = ()
+    ) -> None:
         self.name, self.screen = name, screen
         self._blank = Figure(whole(screen), background)
         self.layers: list[Layer] = []
@@ -32,30 +46,54 @@ class Draft:
         self._layer_of_part: dict[Stimulus, int] = {}
         self._names: dict[Stimulus, str] = {}
         self._name_counts: Counter[str] = Counter()
+        self._backdrop = {self.draw(each, stays=True) for each in backdrop}
 
-    def draw(self, drawn: Stimulus, **how: Any) -> int:
-        """Add a layer, or change how one is drawn; returns its number. `how` is as in `Layer`."""
-        if drawn in self._layer_of:
-            number = self._layer_of[drawn]
-            self.layers[number] = replace(self.layers[number], **{"stays": False, **how})
-            return number
+    def draw(
+        self, drawn: Stimulus, stays: bool = False, timed: bool = False, ruled: bool = False
+    ) -> int:
+        """A stimulus's layer. Flags are as in `Layer`, and add to those of earlier calls."""
+        if drawn not in self._layer_of:
+            self._add_layer(drawn)
+        number = self._layer_of[drawn]
+        layer = self.layers[number]
+        self.layers[number] = replace(
+            layer,
+            stays=layer.stays or stays,
+            timed=layer.timed or (timed and number not in self._backdrop),
+            ruled=layer.ruled or ruled,
+        )
+        return number
+
+    def _add_layer(self, drawn: Stimulus) -> None:
         name, number = self._name_of(drawn), len(self.layers)
         if number == MAX_LAYERS:
             raise ValueError(f"A phase can hold {MAX_LAYERS} stimuli. Join some in a Group.")
-        marks, velocity = marks_of(drawn, self.screen), self._velocity_px_per_s(drawn)
+        if drawn.marker:
+            self.markers.append((number, name, drawn.marker))
         for part in parts_of(drawn):
             if isinstance(part, Locked):
                 raise ValueError(f"A {type(part).__name__} cannot be part of another stimulus.")
+            if any(part.velocity_deg_per_s) and part.velocity_deg_per_s != drawn.velocity_deg_per_s:
+                raise ValueError(f"A part of {name!r} cannot move alone. Give the whole its speed.")
+            if part.marker:
+                self.markers.append((number, self._name_of(part), part.marker))
             self._layer_of_part[part] = number
+        marks, aperture = marks_of(drawn, self.screen), None
         if isinstance(drawn, GazeWindow):
-            marks, how["aperture"] = (self._blank, *marks), drawn.aperture(self.screen)
-        elif isinstance(drawn, GazeMask):
-            how["follows_gaze"] = True
-        self.layers.append(Layer(marks, name, velocity_px_per_s=velocity, **how))
+            marks, aperture = (self._blank, *marks), drawn.aperture(self.screen)
         self._layer_of[drawn] = number
-        if drawn.marker:
-            self.markers.append((number, name, drawn.marker))
-        return number
+        self.layers.append(
+            Layer(
+                marks,
+                name,
+                velocity_px_per_s=self._velocity_px_per_s(drawn),
+                follows_gaze=isinstance(drawn, GazeMask),
+                aperture=aperture,
+            )
+        )
+
+    def stimuli_on(self, layers: Collection[int]) -> list[Stimulus]:
+        return [each for each, layer in self._layer_of.items() if layer in layers]
 
     def watch(self, watched: Stimulus, area: Shape | None = None) -> Aoi:
         """Give a stimulus a row in the ledger, whether or not it is drawn."""
@@ -71,7 +109,20 @@ class Draft:
         """`terms` are as in `Rule`."""
         aoi = self._on_screen(self.watch(watched, area))
         self.rules.append(Rule(aoi, **terms))
+        checked_ms(self.rules[-1].dwell_ms)
         return aoi
+
+    def add_answer(self, target: Stimulus, hold_ms: float, **terms: Any) -> Aoi:
+        """A rule that reports once gaze has come to the target from outside, and held there."""
+        return self.add_rule(
+            target,
+            reports=True,
+            dwell_ms=hold_ms,
+            from_first_flip=True,
+            away_ms=_LEAVE_MS,
+            away_px=self.screen.size_px(_LEAVE_DEG),
+            **terms,
+        )
 
     def place(self, name: str, area: Stimulus | Shape) -> Aoi:
         """A trigger's AOI. A stimulus gets a row in the ledger too."""
@@ -94,20 +145,16 @@ class Draft:
             box.right, box.bottom, screen.width_px - box.left, screen.height_px - box.top
         )
         if on_screen <= 0 and not any(aoi.velocity_px_per_s):
-            half_width_deg, half_height_deg = screen.point_deg(screen.width_px, 0)
-            raise ValueError(
-                f"The AOI {aoi.name!r} lies off the screen, which spans ±{half_width_deg:.1f}° "
-                f"by ±{half_height_deg:.1f}°. Positions are in degrees from the centre."
-            )
+            raise off_screen(f"The AOI {aoi.name!r} lies", screen)
         return aoi
 
     def add_step(self, duration_ms: float, layers: tuple[int, ...] = ()) -> None:
-        if not 0 <= duration_ms < float("inf"):
-            raise ValueError(f"A duration is 0 ms or more, not {duration_ms}.")
-        if duration_ms:
+        if checked_ms(duration_ms):
             self.steps.append(TimedStep(float(duration_ms), layers))
 
-    def plan(self, blink_grace_ms: float, visit_ms: float) -> PhasePlan:
+    def plan(
+        self, blink_grace_ms: float, visit_ms: float, on_screen: Iterable[Stimulus] = ()
+    ) -> PhasePlan:
         layers, rules = tuple(self.layers), tuple(self.rules)
         if policies := {each.when_lost for each in self._layer_of if isinstance(each, Locked)}:
             # A window or mask left behind by lost gaze would give away what it is there to hide.
@@ -124,6 +171,7 @@ class Draft:
             awaited=self.awaited,
             visible=self.visible,
             markers=tuple(self.markers),
+            carried_over=tuple(map(self._carrier, on_screen)),
             blink_grace_ms=blink_grace_ms,
             visit_ms=visit_ms,
         )

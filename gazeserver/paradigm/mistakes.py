@@ -4,10 +4,14 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from protocol.errors import GazeError, InputError
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
 
 
 class MissingAwait(InputError):
@@ -16,12 +20,14 @@ class MissingAwait(InputError):
 
 
 def describe_invalid(error: ValidationError) -> str:
-    problems = [
-        f"{'.'.join(map(str, each['loc'])) or 'value'}: {each['msg']}"
-        + ("" if each["type"].startswith("missing") else f" (got {each['input']!r:.40})")
-        for each in error.errors()[:3]
-    ]
-    return "; ".join(problems)
+    return "; ".join(map(_describe_problem, error.errors()[:3]))
+
+
+def _describe_problem(problem: "ErrorDetails") -> str:
+    if not problem["loc"]:  # Of several fields together.
+        return problem["msg"].removeprefix("Value error, ")
+    given = "" if problem["type"].startswith("missing") else f" (got {problem['input']!r:.40})"
+    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}{given}"
 
 
 @contextmanager

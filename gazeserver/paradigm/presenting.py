@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from gazeserver.engine.plan import Triggered
 from gazeserver.kernels import rule
 from gazeserver.paradigm.base import Stimuli, T, listed, must_await
 from gazeserver.paradigm.definition import S
@@ -14,8 +13,7 @@ from gazeserver.paradigm.stimuli import Text
 from gazeserver.paradigm.triggers import Trigger
 from gazeserver.paradigm.viewing import Viewing
 from gazeserver.paradigm.words import Word, tile
-from protocol.clock import MS
-from protocol.display import Awaited, Key, MeasureWords, Words
+from protocol.display import Awaited, MeasureWords, Words
 from protocol.limits import MAX_TRIGGERS
 
 Task = Literal["look", "look_away", "read", "sample"]
@@ -60,20 +58,7 @@ class Presenting(Viewing[S, T]):
         self._limit(draft, duration_ms, keys)
         _add_triggers(draft, [triggers] if isinstance(triggers, Trigger) else list(triggers))
         draft.awaited = Awaited(task, tuple(draft.watch(i).shape for i in listed(watch)), keys)
-
-        phase, start_ns = await self._open(draft)
-        pressed = None
-        while phase.end_ns is None and not pressed:
-            match event := await self._engine.wait():
-                case Key(key, down=True, time_ns=time_ns) if key in keys and time_ns >= start_ns:
-                    pressed = event
-                case Triggered():
-                    phase.end_on(event)
-                    break
-        ledger = await self._close(draft)
-        if isinstance(pressed, Key):
-            ledger.key, ledger.key_ms = pressed.name, (pressed.time_ns - start_ns) / MS
-        return ledger
+        return await self._attempt.run(draft, keys)
 
 
 def _add_triggers(draft: Draft, triggers: list[Trigger]) -> None:

@@ -50,7 +50,7 @@ class SessionPlan(BaseModel):
             return blocks
         cut, left = [], self.trials
         for block in cycle(main):
-            cut.append(replace(block, plans=block.plans[:left]))
+            cut.append(replace(block, plans=block.plans[:left], until=None))
             if (left := left - len(block.plans)) <= 0:
                 break
         return cut

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from gazeserver.engine.plan import Triggered
 from gazeserver.paradigm.base import RigBase, Stimuli, T, must_await
 from gazeserver.paradigm.definition import S
-from gazeserver.paradigm.draft import Draft
+from gazeserver.paradigm.draft import Draft, checked_ms
 from gazeserver.paradigm.keys import key_names
-from gazeserver.paradigm.responses import LEAVE_DEG, LEAVE_MS
 from gazeserver.paradigm.results import Response
 from gazeserver.paradigm.stimuli import (
     Paint,
@@ -17,6 +16,8 @@ from gazeserver.paradigm.stimuli import (
     Stimulus,
     Text,
     box_px,
+    fits,
+    off_screen,
     rgb,
     stimulus,
 )
@@ -46,6 +47,8 @@ class Scale(Stimulus):
 
     def marks(self, screen: Screen) -> tuple[Mark, ...]:
         line, color, line_px = self.line_px(screen), rgb(self.color), screen.size_px(0.08)
+        if not fits(line, screen):  # Some ratings could not be given.
+            raise off_screen(f"The scale at {self.center_deg} reaches", screen)
         _, y = line.center
         marks: list[Mark] = [Stroke(((line.left, y), (line.right, y)), color, line_px)]
         for i, label in enumerate(self.labels):
@@ -86,18 +89,10 @@ class Rating(RigBase[S, T]):
     ) -> Response[float]:
         """A marker goes where gaze rests on the scale. Resting there for `hold_ms` confirms it."""
         draft, marker, line = self._draft_scale(scale, also, name)
-        for dwell_ms in (min(_SETTLE_MS, hold_ms), hold_ms):
-            draft.add_rule(
-                scale,
-                reports=True,
-                dwell_ms=dwell_ms,
-                from_first_flip=True,
-                away_ms=LEAVE_MS,
-                away_px=self.screen.size_px(LEAVE_DEG),
-                steady_px=self.screen.size_px(steady_deg),
-            )
+        for dwell_ms in min(_SETTLE_MS, hold_ms), hold_ms:
+            draft.add_answer(scale, dwell_ms, steady_px=self.screen.size_px(steady_deg))
         draft.awaited = Awaited("rate", (line,))
-        phase, start_ns = await self._open(draft)
+        phase, start_ns = await self._attempt.open(draft)
         while True:
             event = await self._engine.wait()
             if isinstance(event, Triggered):
@@ -105,7 +100,7 @@ class Rating(RigBase[S, T]):
                     break
                 fraction = _on_scale((event.resting_px[0] - line.left) / line.width)
                 phase.place(marker, (fraction * line.width, 0.0), event.time_ns)
-        ledger = await self._close(draft)
+        ledger = await self._attempt.close(draft)
         return Response(scale.value(fraction), (event.time_ns - start_ns) / MS, ledger)
 
     @must_await
@@ -123,37 +118,41 @@ class Rating(RigBase[S, T]):
 
         `start` and `speed_per_s` are in lengths of the scale.
         """
-        lower, higher, confirm = names = key_names(keys)
-        fraction = start = _on_scale(start)
+        if len(names := key_names(keys)) != 3:
+            raise ValueError("A rating takes three keys: to lower, to raise and to confirm.")
+        lower, higher, confirm = names
+        shown = start = _on_scale(start)
         draft, marker, line = self._draft_scale(scale, also, name, start)
         draft.visible = (marker,)
-        draft.awaited = Awaited("rate", (line,), names, True, fraction, speed_per_s, lockout_ms)
-        phase, start_ns = await self._open(draft)
-        live_ns = moved_ns = start_ns + ns_from_ms(lockout_ms)
+        draft.awaited = Awaited(
+            "rate", (line,), names, True, start, speed_per_s, checked_ms(lockout_ms)
+        )
+        phase, start_ns = await self._attempt.open(draft)
+        live_ns = start_ns + ns_from_ms(lockout_ms)
         frame_ns = round(SECOND / self._engine.rig.display.refresh_hz)
         held: set[str] = set()
+        # Travel counts from the last key's own stamp, so neither a slow frame nor a key that
+        # is reported late changes the rating.
+        at_key, key_ns, step_ns = start, live_ns, NEVER_NS
         while True:
-            until_ns = moved_ns + frame_ns if held else NEVER_NS
-            event = await self._engine.wait(until_ns)
-            if isinstance(event, Key) and event.name in names:
-                time_ns = event.time_ns
-            elif event is None:
-                time_ns = until_ns
-            else:
+            event = await self._engine.wait(step_ns)
+            key = event if isinstance(event, Key) and event.name in names else None
+            if event and not key:
                 continue
-            # By the keys' own stamps, so that a slow frame does not move the marker further.
-            time_ns = max(time_ns, live_ns)
-            if direction := (higher in held) - (lower in held):
-                travel = direction * speed_per_s * (time_ns - moved_ns) / SECOND
-                fraction = _on_scale(fraction + travel)
+            time_ns = max(key.time_ns, key_ns) if key else step_ns
+            velocity_per_s = ((higher in held) - (lower in held)) * speed_per_s
+            fraction = _on_scale(at_key + velocity_per_s * (time_ns - key_ns) / SECOND)
+            if fraction != shown:
+                shown = fraction
                 phase.place(marker, ((fraction - start) * line.width, 0.0), time_ns)
-            moved_ns = time_ns
-            if isinstance(event, Key):
-                if event.name != confirm:
-                    (held.add if event.down else held.discard)(event.name)
-                elif event.down and event.time_ns >= live_ns:
-                    rt_ms = (time_ns - live_ns) / MS
-                    return Response(scale.value(fraction), rt_ms, await self._close(draft))
+            if key:
+                at_key, key_ns = fraction, time_ns
+                if key.name != confirm:
+                    (held.add if key.down else held.discard)(key.name)
+                elif key.down and key.time_ns >= live_ns:
+                    ledger = await self._attempt.close(draft, key)
+                    return Response(scale.value(fraction), (time_ns - live_ns) / MS, ledger)
+            step_ns = time_ns + frame_ns if held else NEVER_NS
 
     def _draft_scale(
         self, scale: Scale, also: Stimuli, name: str, start: float = 0.0

@@ -1,37 +1,25 @@
 """Phases that wait for the participant: fixation, choices and instructions."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from gazeserver.engine.plan import Triggered
 from gazeserver.paradigm.base import RigBase, Stimuli, T, must_await
 from gazeserver.paradigm.definition import S
+from gazeserver.paradigm.draft import Draft, checked_ms
 from gazeserver.paradigm.interruptions import Interruption
 from gazeserver.paradigm.keys import key_names
 from gazeserver.paradigm.results import Response
-from gazeserver.paradigm.stimuli import Cross, Stimulus, Text, has_area, rgb
+from gazeserver.paradigm.stimuli import Cross, Stimulus, Text, has_area
 from protocol.clock import MS, NEVER_NS, ns_from_ms
 from protocol.display import Awaited
-from protocol.geometry import Aoi, Ellipse, bounds
-
-if TYPE_CHECKING:
-    from gazeserver.paradigm.draft import Draft
+from protocol.geometry import Ellipse, bounds
 
 _V = TypeVar("_V")
 _Option = TypeVar("_Option", bound=Stimulus)
 
-# Gaze left on a target by the phase before must first be this far off it, for this long.
-# Both exceed what tracker noise and the lid's sweep round a blink produce.
-LEAVE_DEG = 0.5
-LEAVE_MS = 100.0
-
 
 class Responses(RigBase[S, T]):
-    @property
-    def ink(self) -> str:
-        """White or black, whichever shows on the background."""
-        return "white" if sum(rgb(self.settings.background)) < 400 else "black"
-
     @must_await
     async def fixate(
         self,
@@ -59,38 +47,28 @@ class Responses(RigBase[S, T]):
         held, rt_ms = await self._held(draft, timeout_ms)
         if held is None:
             raise Interruption(f"No fixation within {timeout_ms:g} ms.", "calibrate")
-        return Response(None, rt_ms, await self._close(draft))
+        return Response(None, rt_ms, await self._attempt.close(draft))
 
     @must_await
     async def choose_by_gaze(
         self,
-        options: Sequence[_Option],
+        options: Iterable[_Option],
         hold_ms: float = 400,
         summed: bool = False,
         also: Stimuli = None,
         name: str = "choice",
     ) -> Response[_Option]:
         """Draw the options, and wait until gaze has entered one and held there."""
-        if not options:
+        if not (offered := list(options)):
             raise ValueError("A choice needs at least one option.")
         draft = self._draft(name, also)
-        aois: list[Aoi] = []
-        for option in options:
-            draft.draw(option, stays=option in self.backdrop)
-            aoi = draft.add_rule(
-                option,
-                reports=True,
-                dwell_ms=hold_ms,
-                summed=summed,
-                from_first_flip=True,
-                away_ms=LEAVE_MS,
-                away_px=self.screen.size_px(LEAVE_DEG),
-            )
-            aois.append(aoi)
-        draft.awaited = Awaited("choose", tuple(aoi.shape for aoi in aois))
+        for option in offered:
+            draft.draw(option)
+        areas = tuple(draft.add_answer(option, hold_ms, summed=summed).shape for option in offered)
+        draft.awaited = Awaited("choose", areas)
         held, rt_ms = await self._held(draft, None)
         assert held
-        return Response(options[held.rule], rt_ms, await self._close(draft))
+        return Response(offered[held.rule], rt_ms, await self._attempt.close(draft))
 
     @must_await
     async def choose_by_key(
@@ -107,20 +85,18 @@ class Responses(RigBase[S, T]):
         keys, values = key_names(options), list(options.values())
         stimuli = [value for value in values if isinstance(value, Stimulus)]
         for each in stimuli:
-            draft.draw(each, stays=each in self.backdrop)
+            draft.draw(each)
         areas = tuple(draft.watch(each).shape for each in stimuli if has_area(each))
         draft.awaited = Awaited(
             "choose" if len(keys) > 1 else "key",
             areas if len(areas) == len(keys) else (),
             keys,
             by_key=True,
-            after_ms=lockout_ms,
+            after_ms=checked_ms(lockout_ms),
         )
-        phase, start_ns = await self._open(draft)
-        key = await self._press(phase, keys, lockout_ms)
-        assert key
-        rt_ms = (key.time_ns - start_ns) / MS - lockout_ms
-        return Response(values[keys.index(key.name)], rt_ms, await self._close(draft))
+        ledger = await self._attempt.run(draft, keys, lockout_ms)
+        assert ledger.key and ledger.key_ms is not None
+        return Response(values[keys.index(ledger.key)], ledger.key_ms - lockout_ms, ledger)
 
     @must_await
     async def instruct(
@@ -134,11 +110,9 @@ class Responses(RigBase[S, T]):
         shown = Text(text, color=self.ink) if isinstance(text, str) else text
         return await self.choose_by_key({k: k for k in key_names(keys)}, lockout_ms, shown, name)
 
-    async def _held(
-        self, draft: "Draft", timeout_ms: float | None
-    ) -> tuple[Triggered | None, float]:
+    async def _held(self, draft: Draft, timeout_ms: float | None) -> tuple[Triggered | None, float]:
         """Open a phase and wait for its first rule to report; also gives the time that took."""
-        _, start_ns = await self._open(draft)
+        _, start_ns = await self._attempt.open(draft)
         until_ns = NEVER_NS if timeout_ms is None else start_ns + ns_from_ms(timeout_ms)
         while (event := await self._engine.wait(until_ns)) is not None:
             if isinstance(event, Triggered):

@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 
 from gazeserver.paradigm.stimuli import Stimulus
 from gazeserver.paradigm.triggers import Trigger
+from protocol.clock import MS
+from protocol.display import Key
 from protocol.records import Dwell, Exposure, Fired, PhaseEnded, Saccade, StepTiming, Visit
 
 _T = TypeVar("_T")
@@ -14,17 +16,17 @@ _T = TypeVar("_T")
 class Ledger:
     """`ledger[stimulus]` or `ledger["name"]` is that AOI's looked, shown and seen time."""
 
-    def __init__(self, record: PhaseEnded, rows: dict[Stimulus, int]) -> None:
+    def __init__(self, record: PhaseEnded, rows: dict[Stimulus, int], key: Key | None) -> None:
         self.start_ns = record.start_ns
-        self.duration_ms = (record.end_ns - record.start_ns) / 1e6
+        self.duration_ms = (record.end_ns - record.start_ns) / MS
         self.no_gaze_ms = record.no_gaze_ms
         self.dwell = record.dwell
         self.visits: tuple[Visit, ...] = record.visits
         self.saccades: tuple[Saccade, ...] = record.saccades
         self.exposures: tuple[Exposure, ...] = record.exposures
         self.steps: tuple[StepTiming, ...] = record.steps
-        self.key: str | None = None  # The key that ended a `present`, and when.
-        self.key_ms: float | None = None
+        self.key = key.name if key else None  # The key that ended the phase, and when.
+        self.key_ms = (key.time_ns - record.start_ns) / MS if key else None
         self._fired = {each.name: each for each in record.fired}
         self._rows: dict[Stimulus | str, Dwell] = {row.name: row for row in record.dwell}
         self._rows.update({watched: record.dwell[row] for watched, row in rows.items()})

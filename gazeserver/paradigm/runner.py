@@ -2,11 +2,13 @@
 
 import dataclasses
 from collections.abc import Awaitable, Callable, Mapping
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from gazeserver.paradigm.definition import Block, Screens, State
+from gazeserver.paradigm.attempt import Attempt
+from gazeserver.paradigm.definition import Block, Paradigm, Screens, State
 from gazeserver.paradigm.interruptions import Ending, Interruption
 from gazeserver.paradigm.loading import check_settings, load_paradigm
 from gazeserver.paradigm.mistakes import blaming
@@ -37,96 +39,111 @@ async def run_session(plan: SessionPlan, start: Checkpoint, engine: "Engine") ->
 
 
 class _Runner:
-    def __init__(self, plan: SessionPlan, paradigm: Any, start: Checkpoint, engine: "Engine"):
+    def __init__(
+        self, plan: SessionPlan, paradigm: Paradigm, start: Checkpoint, engine: "Engine"
+    ) -> None:
         self._plan, self._paradigm, self._engine = plan, paradigm, engine
         self._settings = check_settings(paradigm, plan.settings)
         self._blocks = plan.blocks(paradigm, self._settings)
         self._at = start.model_copy(deep=True)
-        self._supervisor = Supervisor(
-            engine, plan, lambda: self._new_rig(plan.screens_random(len(self._blocks) + 2))
-        )
+        self._supervisor = Supervisor(engine, plan, self._settings)
 
     async def run(self) -> dict[str, Value]:
-        at = self._at
+        at, blocks = self._at, self._blocks
         if at.block < 0:
             await self._screens(self._paradigm.welcome, 0)
-        elif at.queue or at.block + 1 < len(self._blocks):
+        elif at.block >= len(blocks) or max(at.queue, default=-1) >= len(blocks[at.block].plans):
+            raise ValueError("`blocks` gives fewer trials than when this session began. Undo that.")
+        elif self._has_trial() or at.block + 1 < len(blocks):
             await self._screens(_welcome_back, 0)
-        while True:
-            block = self._blocks[at.block]
-            if at.queue and not (block.until and block.until(self._state())):
-                self._supervisor.between_trials()
-                await self._trial(block)
-            elif at.block + 1 < len(self._blocks):
-                self._supervisor.between_trials()
-                await self._screens(self._blocks[at.block + 1].before, at.block + 2)
-                at.block += 1
-                at.queue = list(range(len(self._blocks[at.block].plans)))
+        while (has_trial := self._has_trial()) or at.block + 1 < len(blocks):
+            self._supervisor.stop_if_asked()
+            if has_trial:
+                await self._trial(blocks[at.block])
             else:
-                summary = await self._screens(self._paradigm.farewell, len(self._blocks) + 1)
-                return _as_row(summary, "farewell")
+                await self._screens(blocks[at.block + 1].before, at.block + 2)
+                at.block += 1
+                at.queue = list(range(len(blocks[at.block].plans)))
+        with self._supervisor.letting_finish():
+            summary = await self._screens(self._paradigm.farewell, len(blocks) + 1)
+        return _as_row(summary, "farewell")
+
+    def _has_trial(self) -> bool:
+        """Whether the present block goes on."""
+        until = self._blocks[self._at.block].until
+        return bool(self._at.queue) and not (until and until(self._state()))
 
     def _state(self) -> State:
         """Always from the checkpoint, so that a resumed session cannot differ from a whole one."""
-        state: State = self._paradigm.state.model_validate_json(self._at.state)
-        return state
+        return self._paradigm.state.model_validate_json(self._at.state)
 
-    def _new_rig(self, random: np.random.Generator) -> Rig[Any, Any]:
-        plan = self._plan
-        return Rig(
-            self._engine, self._settings, self._state(), random, plan.materials, plan.is_demo
-        )
+    def _new_attempt(self) -> Attempt:
+        return Attempt(self._engine, self._settings, self._plan.is_demo)
 
-    async def _perform(self, rig: Rig[Any, Any], work: Callable[[], Awaitable[_R]]) -> _R:
+    async def _perform(
+        self,
+        work: Callable[[Rig[Any, Any]], Awaitable[_R]],
+        attempt: Attempt,
+        random: np.random.Generator,
+    ) -> _R:
         """The paradigm's changes to its state count only if it gets to the end."""
-        result = await work()
-        rig._check_awaited()
+        rig: Rig[Any, Any] = Rig(attempt, self._state(), random, self._plan.materials)
+        result = await work(rig)
+        attempt.finish()
         saved = rig.state.model_dump_json(warnings="error")
-        type(rig.state).model_validate_json(saved)
+        self._paradigm.state.model_validate_json(saved)
         self._at.state = saved
         return result
 
     async def _screens(self, screens: Screens | None, stream: int) -> Any:
-        while screens:
-            rig = self._new_rig(self._plan.screens_random(stream))
+        if not screens:
+            return None
+        for number in count(1):
             try:
                 await self._engine.record(False)
-                return await self._perform(rig, lambda rig=rig: screens(rig))  # type: ignore[misc]
-            except Interruption as interruption:
-                await self._supervisor.recover(interruption)
-        return None
+                random = self._plan.screens_random(stream)
+                return await self._perform(screens, self._new_attempt(), random)
+            except Interruption as cut:
+                await self._recover(cut, "The screens between trials", number)
 
     async def _trial(self, block: Block) -> None:
         at, engine = self._at, self._engine
         try:
             await engine.record(False)
-        except Interruption as interruption:
-            await self._supervisor.recover(interruption)
+        except Interruption as cut:
+            await self._supervisor.recover(cut)
         at.attempts += 1
-        trial, attempt = at.finished_trials + 1, at.attempts
+        trial, number = at.finished_trials + 1, at.attempts
         later = sum(len(each.plans) for each in self._blocks[at.block + 1 :])
         planned = at.finished_trials + len(at.queue) + later
-        engine.emit(TrialStarted(trial, attempt, planned, engine.now_ns))
-        rig = self._new_rig(self._plan.trial_random(trial, attempt))
+        engine.emit(TrialStarted(trial, number, planned, engine.now_ns))
+        attempt, plan = self._new_attempt(), block.plans[at.queue[0]]
         try:
-            await rig._record()
-            plan = block.plans[at.queue[0]]
-            result = await self._perform(rig, lambda: self._paradigm.trial(rig, plan))
+            with self._supervisor.letting_finish():
+                await attempt.record()
+                result = await self._perform(
+                    lambda rig: self._paradigm.trial(rig, plan),
+                    attempt,
+                    self._plan.trial_random(trial, number),
+                )
         except (Interruption, Ending) as cut:
-            engine.emit(TrialBroken(trial, attempt, engine.now_ns, cut.reason))
+            engine.emit(TrialBroken(trial, number, engine.now_ns, cut.reason))
             if isinstance(cut, Ending):
                 raise
             engine.emit(Notice(f"Trial {trial} goes back in the queue. {cut.reason}"))
-            if attempt % _MOST_ATTEMPTS == 0:
-                raise Ending(f"Trial {trial} broke {attempt} times. {cut.reason}") from None
             at.queue.append(at.queue.pop(0))
-            await self._supervisor.recover(cut)
+            await self._recover(cut, f"Trial {trial}", number)
             return
-        row = self._row(result, rig, block)
+        row = self._row(result, attempt, block)
         at.finished_trials, at.queue, at.attempts = trial, at.queue[1:], 0
-        engine.emit(TrialFinished(trial, attempt, engine.now_ns, row, at.model_dump_json()))
+        engine.emit(TrialFinished(trial, number, engine.now_ns, row, at.model_dump_json()))
 
-    def _row(self, result: Any, rig: Rig[Any, Any], block: Block) -> dict[str, Value]:
+    async def _recover(self, cut: Interruption, what: str, attempts: int) -> None:
+        if attempts % _MOST_ATTEMPTS == 0:  # A resumed session gets as many again.
+            raise Ending(f"{what} broke {attempts} times. {cut.reason}") from None
+        await self._supervisor.recover(cut)
+
+    def _row(self, result: Any, attempt: Attempt, block: Block) -> dict[str, Value]:
         first: dict[str, Value] = {
             "trial": self._at.finished_trials + 1,
             "practice": int(block.practice),
@@ -135,8 +152,8 @@ class _Runner:
         }
         last: dict[str, Value] = {
             "attempt": self._at.attempts,
-            "missed_frames": sum(phase.missed_frames for phase in rig._ended),
-            "flagged_steps": sum(step.flagged for phase in rig._ended for step in phase.steps),
+            "missed_frames": sum(phase.missed_frames for phase in attempt.ended),
+            "flagged_steps": sum(len(phase.flagged_steps) for phase in attempt.ended),
         }
         own = _as_row(result, "trial")
         if taken := sorted(own.keys() & (first | last)):

@@ -1,8 +1,8 @@
 """A transformed up-down staircase (Levitt 1971)."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from gazeserver.paradigm.definition import State
 
@@ -22,6 +22,15 @@ class Staircase(State):
     reversals: int = 0
     right_in_a_row: int = 0
     direction: int = 0
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if not self.minimum <= self.level <= self.maximum:
+            raise ValueError(
+                f"level {self.level:g} is not between minimum={self.minimum:g} "
+                f"and maximum={self.maximum:g}"
+            )
+        return self
 
     def update(self, correct: bool) -> None:
         self.right_in_a_row = self.right_in_a_row + 1 if correct else 0

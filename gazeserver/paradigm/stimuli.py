@@ -34,6 +34,10 @@ def rgb(color: Paint) -> Color:
     return ImageColor.getrgb(color)[:3] if isinstance(color, str) else color
 
 
+def ink_on(background: Paint) -> str:
+    return "white" if sum(rgb(background)) < 400 else "black"
+
+
 @dataclass_transform(frozen_default=True, eq_default=False)
 def stimulus(cls: type[_T]) -> type[_T]:
     """Checked on creation, so that a mistake is reported at the line that made it."""
@@ -45,6 +49,18 @@ def box_px(screen: Screen, center_deg: Point, width_deg: float, height_deg: floa
     x, y = screen.point_px(*center_deg)
     half_width, half_height = screen.size_px(width_deg) / 2, screen.size_px(height_deg) / 2
     return Rect(x - half_width, y - half_height, x + half_width, y + half_height)
+
+
+def off_screen(what: str, screen: Screen) -> ValueError:
+    half_width_deg, half_height_deg = screen.point_deg(screen.width_px, 0)
+    return ValueError(
+        f"{what} off the screen, which spans ±{half_width_deg:.1f}° by ±{half_height_deg:.1f}° "
+        "from its centre. Move or shrink it."
+    )
+
+
+def fits(box: Rect, screen: Screen) -> bool:
+    return min(box.left, box.top, screen.width_px - box.right, screen.height_px - box.bottom) >= 0
 
 
 @stimulus

@@ -1,12 +1,14 @@
 """Watches for what must interrupt a session, and brings it back afterwards."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
+from gazeserver.paradigm.attempt import Attempt
+from gazeserver.paradigm.definition import Settings
 from gazeserver.paradigm.interruptions import Ending, Interruption
 from gazeserver.paradigm.progress import SessionPlan
-from gazeserver.paradigm.rig import Rig
-from gazeserver.paradigm.stimuli import Text
+from gazeserver.paradigm.stimuli import Text, ink_on
 from protocol.clock import MS
 from protocol.display import Awaited, Focus, Key
 from protocol.records import Notice, Operator
@@ -22,11 +24,9 @@ _LOCKOUT_MS = 500
 
 
 class Supervisor:
-    def __init__(
-        self, engine: "Engine", plan: SessionPlan, new_rig: Callable[[], Rig[Any, Any]]
-    ) -> None:
-        self._engine, self._plan, self._new_rig = engine, plan, new_rig
-        self._stop_asked = self._is_paused = False
+    def __init__(self, engine: "Engine", plan: SessionPlan, settings: Settings) -> None:
+        self._engine, self._plan, self._settings = engine, plan, settings
+        self._stop_asked = self._stop_waits = self._is_paused = False
         self._has_focus = True
         engine.supervise = self._inspect
 
@@ -38,6 +38,8 @@ class Supervisor:
                 raise Ending(reason)
             case Operator("stop"):
                 self._stop_asked = True
+                if self._is_paused or not self._stop_waits:
+                    self.stop_if_asked()
             case GazeEnded():
                 raise Ending("The recording ran out before the paradigm ended.")
             case LinkLost(reason):
@@ -57,7 +59,16 @@ class Supervisor:
             case Operator("recalibrate"):
                 raise Interruption("The experimenter asked for a calibration.", "calibrate")
 
-    def between_trials(self) -> None:
+    @contextmanager
+    def letting_finish(self) -> Iterator[None]:
+        """A stop waits for this to end. Elsewhere, as in a rest, it takes effect at once."""
+        self._stop_waits = True
+        try:
+            yield
+        finally:
+            self._stop_waits = False
+
+    def stop_if_asked(self) -> None:
         if self._stop_asked:
             raise Ending("Stopped by the experimenter.")
 
@@ -77,31 +88,35 @@ class Supervisor:
                 self._is_paused = False
 
     async def _mend(self, cut: Interruption) -> None:
-        engine, rig = self._engine, self._new_rig()
+        engine, attempt = self._engine, Attempt(self._engine, self._settings, self._plan.is_demo)
         if engine.phase:
             await engine.close()
-        await rig.show(None, 1, name="interrupted")  # Takes the backdrop off the screen too.
+        self.stop_if_asked()
+        blank = attempt.draft("interrupted")  # Takes the backdrop off the screen too.
+        blank.add_step(1)
+        await attempt.run(blank)
         await engine.record(False)
         if cut.pause:
-            await self._pause(rig, cut)
+            await self._pause(attempt, cut)
         if cut.remedy == "reconnect":
             if not (done := await engine.ask(Adjust("reconnect"), Done)).ok:
                 raise Interruption(done.detail, "reconnect", pause=True)
             cut.remedy = "calibrate"
         if cut.remedy == "calibrate":
-            await rig.calibrate()
+            await attempt.calibrate()
 
-    async def _pause(self, rig: Rig[Any, Any], cut: Interruption) -> None:
+    async def _pause(self, attempt: Attempt, cut: Interruption) -> None:
         action = "reconnects" if cut.remedy == "reconnect" else "goes on"
         text = f"Paused. {cut.reason}\n\nSpace {action}, C calibrates, Y ends the session."
         self._engine.emit(Notice(" ".join(text.split())))
-        draft = rig._draft("paused", Text(text, color=rig.ink))
+        self.stop_if_asked()
+        draft = attempt.draft("paused")
+        draft.draw(Text(text, color=ink_on(self._settings.background)))
         draft.awaited = Awaited("key", keys=("space",), by_key=True, after_ms=_LOCKOUT_MS)
         self._is_paused, goes_on = True, False
-        _, start_ns = await rig._open(draft)
+        _, start_ns = await attempt.open(draft)
         # Without the keyboard, the participant's keys would go to the terminal.
         while not (goes_on and self._has_focus):
-            self.between_trials()
             match event := await self._engine.wait():
                 case Key(time_ns=time_ns) if time_ns < start_ns + _LOCKOUT_MS * MS:
                     continue
@@ -114,4 +129,4 @@ class Supervisor:
             if isinstance(event, Operator) and goes_on and not self._has_focus:
                 self._engine.emit(Notice("Click on the participant's window to go on."))
         self._is_paused = cut.pause = False
-        await rig._close(draft)
+        await attempt.close(draft)

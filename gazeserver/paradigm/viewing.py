@@ -34,7 +34,7 @@ class Viewing(RigBase[S, T]):
         self._schedule(draft, schedule, gate_on_gaze)
         for each in listed(watch):
             draft.watch(each)
-        return await self._view(draft)
+        return await self._attempt.run(draft)
 
     @must_await
     async def reveal_on_gaze(
@@ -57,7 +57,8 @@ class Viewing(RigBase[S, T]):
             areas.append(aoi.shape)
         keys = key_names(until_key)
         draft.awaited = Awaited("sample", tuple(areas), keys)
-        return await self._view(draft, duration_ms, keys)
+        self._limit(draft, duration_ms, keys)
+        return await self._attempt.run(draft, keys)
 
     @must_await
     async def reveal_on_key(
@@ -74,10 +75,10 @@ class Viewing(RigBase[S, T]):
         areas = tuple(draft.watch(each).shape for each in stimuli.values())
         draft.awaited = Awaited("sample", areas, keys, by_key=True)
         self._limit(draft, duration_ms, ())
-        phase, _ = await self._open(draft)
-        while key := await self._press(phase, keys):
+        phase, _ = await self._attempt.open(draft)
+        while key := await self._attempt.press(keys):
             phase.show({layers[keys.index(key.name)]}, "key", key.time_ns)
-        return await self._close(draft)
+        return await self._attempt.close(draft)
 
     def _schedule(
         self, draft: Draft, schedule: Iterable[tuple[Stimuli, float]], gated: bool = False
@@ -99,12 +100,3 @@ class Viewing(RigBase[S, T]):
             self._schedule(draft, [(None, duration_ms)])
         if not draft.steps and not keys:
             raise ValueError("This phase would never end. Give it duration_ms or until_key.")
-
-    async def _view(
-        self, draft: Draft, duration_ms: float | None = None, keys: tuple[str, ...] = ()
-    ) -> Ledger:
-        """Run a phase until its time is up or one of the keys is pressed."""
-        self._limit(draft, duration_ms, keys)
-        phase, _ = await self._open(draft)
-        await self._press(phase, keys)
-        return await self._close(draft)

@@ -1,19 +1,21 @@
 """What the participant does about each kind of awaited response."""
 
 import math
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from protocol.display import Awaited
-from protocol.geometry import Ellipse, Point, Rect, Screen, Shape, bounds
+from protocol.geometry import Ellipse, Point, Polygon, Rect, Screen, Shape, bounds
 from replay.participant.perception import Perception, within
 from replay.participant.policy import Policy
 
 _VISIT_MS = 850  # The mean stay on one of two patches: about five switches in six seconds.
 _GLANCE_MS = 15  # It notices a change on screen only between acts.
+_BLINKS_FOR_MS = 1000  # Of a hold. After that it keeps its eyes open, as people learn to.
 _REFLEX_ERRORS = 0.15  # The share of antisaccades that first go to the target.
 
 
@@ -23,9 +25,22 @@ class Act(NamedTuple):
     at_px: Point | None
     for_ms: float
     key: str = ""
+    may_blink: bool = True
 
 
 Acts = Iterator[Act]
+
+
+def _widest_span(polygon: Polygon, y_px: float) -> Rect | None:
+    """The longest stretch inside the polygon at this height."""
+    crossings_px = sorted(
+        x1 + (x2 - x1) * (y_px - y1) / (y2 - y1)
+        for (x1, y1), (x2, y2) in pairwise((*polygon.corners, polygon.corners[0]))
+        if (y1 > y_px) != (y2 > y_px)
+    )
+    pairs = zip(crossings_px[::2], crossings_px[1::2], strict=True)
+    spans = [Rect(left, y_px, right, y_px) for left, right in pairs]
+    return max(spans, key=lambda span: span.width, default=None)
 
 
 class Behaviour:
@@ -45,8 +60,7 @@ class Behaviour:
             yield Act(None, awaited.after_ms)
         match awaited.kind:
             case "fixate":
-                while True:
-                    yield from self._hold(self.spot_in(awaited.targets[0], 0.1), 1000)
+                yield from self._hold(self.spot_in(awaited.targets[0], 0.1), math.inf)
             case "choose":
                 yield from self._choose(awaited)
             case "rate":
@@ -64,16 +78,21 @@ class Behaviour:
 
     def spot_in(self, shape: Shape, spread: float = 0.45) -> Point:
         box = bounds(shape)
-        (x, y), (across, down) = box.center, self._random.uniform(-spread, spread, 2).tolist()
-        return x + across * box.width / 2, y + down * box.height / 2
+        y, (across, down) = box.center[1], self._random.uniform(-spread, spread, 2).tolist()
+        y += down * box.height / 2
+        if isinstance(shape, Polygon):  # Its box's centre may lie outside it.
+            box = _widest_span(shape, y) or box
+        return box.center[0] + across * box.width / 2, y
 
     def _about(self, mean_ms: float) -> float:
         return self._random.gamma(9, mean_ms / 9)
 
     def _hold(self, at_px: Point, for_ms: float) -> Acts:
         """In short acts, so that it notices the next screen."""
-        for _ in range(round(for_ms / 150)):
-            yield Act(at_px, 150)
+        held_ms = 0
+        while held_ms < for_ms:
+            yield Act(at_px, 150, may_blink=held_ms < _BLINKS_FOR_MS)
+            held_ms += 150
 
     def _clear_of(self, targets: tuple[Shape, ...]) -> Point:
         screen = self._screen
@@ -85,10 +104,15 @@ class Behaviour:
         clear = (spot for spot in spots if not any(within(spot, each) for each in grown))
         return next(clear, (screen.width_px / 2, -2 * reach_px))
 
-    def _answer_by_gaze(self, at_px: Point, targets: tuple[Shape, ...], think_ms: float) -> Acts:
+    def _answer_by_gaze(
+        self, aim: Callable[[], Point], targets: tuple[Shape, ...], think_ms: float
+    ) -> Acts:
+        """If that is not taken, it looks right off the screen, aims anew and holds for longer."""
+        away_px = self._clear_of(targets)
         for tries in count():
-            yield Act(self._clear_of(targets), 150 + think_ms)
-            yield from self._hold(at_px, 2000 * 2 ** min(tries, 4))
+            yield Act(away_px, 150 + think_ms)
+            yield from self._hold(aim(), 2000 * 2**tries)
+            away_px = self._screen.width_px / 2, -self._screen.width_px
 
     def _read(self, awaited: Awaited) -> Acts:
         """It skips short words, looks twice at long ones, and now and then goes back."""
@@ -142,8 +166,8 @@ class Behaviour:
         self._chosen = awaited.targets[index] if awaited.targets else None
         think_ms = self._about(300 + 1400 * (1 - (self._chance_right or 0.8)))
         if not awaited.by_key:
-            target = awaited.targets[index]
-            yield from self._answer_by_gaze(self.spot_in(target, 0.3), awaited.targets, think_ms)
+            aim = partial(self.spot_in, awaited.targets[index], 0.3)
+            yield from self._answer_by_gaze(aim, awaited.targets, think_ms)
         while True:
             yield Act(None, think_ms)
             yield Act(None, 80, awaited.keys[index])
@@ -156,7 +180,7 @@ class Behaviour:
         at_px = line.left + fraction * line.width, line.center[1]
         if not awaited.by_key:
             reach = Ellipse(*line.center, line.width, self._screen.size_px(4))
-            yield from self._answer_by_gaze(at_px, (reach,), self._about(100))
+            yield from self._answer_by_gaze(lambda: at_px, (reach,), self._about(100))
         yield Act(at_px, self._about(250))
         travel = fraction - awaited.start
         if awaited.speed_per_s:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from protocol.clock import MS
+from protocol.clock import MS, NEVER_NS, SECOND, ns_from_ms
 from protocol.codec import Message
 from protocol.display import Awaited, Flip, Key, Scene
+from protocol.errors import SessionError
 from protocol.geometry import Rect, Screen, enclosing
 from protocol.marks import Dots
 from protocol.records import TrialStarted
@@ -18,6 +19,7 @@ from replay.participant.perception import extent, within
 from replay.participant.policy import Policy
 
 _REACTION_NS = 130 * MS
+_PATIENCE_MINUTES = 10  # Without an end to it, virtual time would run on until the disk is full.
 # Each second for which it chooses to look at a patch makes that patch seem this much fuller.
 _FAVOUR_PER_S = 0.03
 
@@ -35,6 +37,7 @@ class Participant(GazeSource):
         self._visible: tuple[int, ...] = ()
         self._patches: dict[int, list[tuple[Rect, int]]] = {}
         self._reacts_ns = self._seen_to_ns = start_ns
+        self._gives_up_ns = NEVER_NS
 
     def observe(self, seen: Message, now_ns: int) -> None:
         super().observe(seen, now_ns)
@@ -63,12 +66,16 @@ class Participant(GazeSource):
             self._behaviour.newest = None
             self._acts = self._behaviour.respond(self._scene.awaited)
             self._reacts_ns = flip.flip_ns + _REACTION_NS
+            self._gives_up_ns = NEVER_NS
+            if (awaited := self._scene.awaited).kind in ("fixate", "choose", "rate"):
+                patience_ns = ns_from_ms(awaited.after_ms) + _PATIENCE_MINUTES * 60 * SECOND
+                self._gives_up_ns = flip.flip_ns + patience_ns
             self._patches = {
                 i: [(extent(mark), len(mark.centers)) for mark in layer.marks if type(mark) is Dots]
                 for i, layer in enumerate(self._scene.layers)
             }
         if flip.closed:
-            self._acts = self._behaviour.respond(Awaited())
+            self._acts, self._gives_up_ns = self._behaviour.respond(Awaited()), NEVER_NS
         appeared = (self._scene.layers[i] for i in flip.visible if i not in self._visible)
         for layer in appeared:
             if layer.marks and not (layer.stays or layer.follows_gaze or layer.aperture):
@@ -88,6 +95,11 @@ class Participant(GazeSource):
 
     def _plan(self) -> Samples:
         eye = self._eye
+        if eye.now_ns > self._gives_up_ns:
+            raise SessionError(
+                f"The simulated participant could not answer the phase {self._scene.name!r} in "
+                f"{_PATIENCE_MINUTES} minutes. Is its target moving, or too small to hold?"
+            )
         self._take_in(eye.now_ns)
         waiting_ms = (self._reacts_ns - eye.now_ns) / MS
         behaviour = self._behaviour
@@ -96,7 +108,7 @@ class Participant(GazeSource):
         target_px = act.at_px or (
             behaviour.spot_in(behaviour.newest) if behaviour.newest and not act.key else eye.at_px
         )
-        samples = eye.look(target_px, act.for_ms, may_blink=not act.key)
+        samples = eye.look(target_px, act.for_ms, act.may_blink and not act.key)
         if act.key:
             up_ns = eye.now_ns - MS
             self._events += [

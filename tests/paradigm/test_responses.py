@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from gazeserver import DotPatch, Rectangle, Scale, Staircase
 from gazeserver.paradigm.interruptions import Interruption
-from protocol.display import Show
-from tests.scenario import BLINK, SCREEN, looking, play, press
+from protocol.clock import MS
+from protocol.display import Key, Show
+from tests.scenario import BLINK, SCREEN, ByHand, looking, play, press
 
 LEFT, RIGHT, CENTRE, AWAY = (-10, 0), (10, 0), (0, 0), (0, 8)
 FIRST_FLIP_MS = 1000 / 60
@@ -62,6 +63,36 @@ def test_looking_away_and_back_does_choose_and_is_timed_from_the_flip():
     gaze = looking((LEFT, 500), (CENTRE, 200), (LEFT, 1000))
     choice = play(lambda rig: rig.choose_by_gaze([left, right], hold_ms=400), gaze).result
     assert (choice.value, choice.rt_ms) == (left, pytest.approx(1099 - FIRST_FLIP_MS))
+
+
+@pytest.mark.parametrize("kind", [iter, np.array, lambda both: dict(enumerate(both)).values()])
+def test_stimuli_come_in_any_collection(kind):
+    async def phases(rig):
+        shown = await rig.show(kind([left, right]), 10)
+        return len(shown.dwell), (await rig.choose_by_gaze(kind([left, right]))).value
+
+    assert play(phases, looking((CENTRE, 500), (RIGHT, 1000))).result == (2, right)
+
+
+def test_a_key_from_the_phase_before_or_between_two_gives_no_rating():
+    async def phases(rig):
+        await rig.choose_by_key({"right": 1})
+        return await rig.rate_by_key(scale, lockout_ms=0)
+
+    keys = press("right", 505, 1000) + press("down", 520, 1000) + press("down", 2000)
+    rating = play(phases, events=keys).result
+    assert (rating.value, rating.rt_ms) == (50, pytest.approx(2000 - 1600 / 3))
+
+
+def test_a_release_that_is_reported_late_leaves_the_marker_at_the_end():
+    rig = ByHand(lambda rig: rig.rate_by_key(scale, speed_per_s=1))
+    rig.flip(0)
+    rig.take(Key("right", True, 300 * MS))
+    rig.wait_until(2000)
+    rig.take(Key("right", False, 1980 * MS), Key("down", True, 2100 * MS))
+    rig.flip(211, closed=True)
+    rig.wait_until(3000)
+    assert rig.result.value == 100
 
 
 def test_keys_in_the_lock_out_are_ignored_and_time_runs_from_its_end():

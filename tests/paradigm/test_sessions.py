@@ -71,6 +71,11 @@ def read(file):
         ("await rig.reveal_on_gaze(Cross())", "never end"),
         ("import asyncio; await asyncio.sleep(0)", "asyncio"),
         ("rig.state.typo = 1", "typo"),
+        ("Staircase(level=0.5, steps=(0.1,))", "not between minimum=1"),
+        ("await rig.rate_by_key(Scale(width_deg=60))", "off the screen"),
+        ("await rig.choose_by_gaze([Cross()], hold_ms=float('inf'))", "duration"),
+        ("await rig.instruct('Go', lockout_ms=-100)", "duration"),
+        ("await rig.show(Group([Cross(velocity_deg_per_s=(1, 0))]), 9)", "cannot move alone"),
     ],
 )
 def test_a_mistake_is_reported_at_its_own_line(tmp_path, mistake, said):

@@ -12,6 +12,7 @@ from gazeserver.app.running import Request, Run
 from gazeserver.experiments.exp2 import session_order
 from gazeserver.experiments.rewards import bonus_pounds, points
 from protocol.display import Scene
+from protocol.errors import InputError
 from protocol.marks import Dots
 from protocol.records import PhaseEnded, TrialFinished
 from replay.participant.policy import ConfirmationBias
@@ -142,6 +143,27 @@ def test_experiment_1_goes_through_its_stages():
     assert ((trials.stage == "practice").sum(), len(main)) == (10, 200)
     assert (main.shown_left_ms + main.shown_right_ms).between(3000, 4000).all()
     assert main.correct1.mean() == pytest.approx(0.71, abs=0.05)
+
+
+def test_patches_shown_together_have_no_first():
+    trials, _ = simulate("exp1", trials=2, settings={"first_viewing_together": True})
+    assert trials.first_shown.isna().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("min_difference", 50),
+        ("patch_x_deg", 5),
+        ("patch_radius_deg", 7),
+        ("dot_deg", 15),
+        ("fixation_hold_ms", 10_000),
+        ("chosen_color", "blurple"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused_at_once(name, value):
+    with pytest.raises(InputError, match=f"{name}|{value}"):
+        prepare("exp2-free", settings={name: value})
 
 
 def test_points_and_bonus():

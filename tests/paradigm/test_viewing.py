@@ -5,17 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazeserver import Rectangle, Settings
-from gazeserver.engine.core import Engine
-from gazeserver.engine.plan import PhasePlan, TimedStep
-from gazeserver.kernels.rule import Rule
+from gazeserver import Entry, Group, Rectangle, Settings
 from protocol.clock import MS
 from protocol.codec import encode
-from protocol.display import Flip, Ready, Show
-from protocol.geometry import Aoi, Rect
-from protocol.marks import Layer
-from protocol.records import Change, Finished, Marker, PhaseEnded, Started, Tick
-from tests.scenario import BLINK, SCREEN, looking, play, press, samples_at
+from protocol.display import Flip, Show
+from protocol.records import Change, Marker, PhaseEnded
+from tests.scenario import BLINK, SCREEN, ByHand, looking, play, press, samples_at
 
 LEFT, RIGHT, CENTRE = (-10, 0), (10, 0), (0, 0)
 left, right = Rectangle(LEFT, 6, 6, name="left"), Rectangle(RIGHT, 6, 6, name="right")
@@ -112,43 +107,68 @@ def test_markers_are_dated_to_their_flips():
     assert markers == [("go", 3, 17), ("right", 7, 117)]
 
 
-def by_hand(plan):
-    """An engine in a phase whose flips, at 100 Hz, the test reports itself."""
-    emitted = []
+def test_a_stimulus_that_never_left_the_screen_sends_no_second_marker():
+    async def phases(rig):
+        rig.backdrop = [replace(left, marker=1)]
+        await rig.show(None, 100)
+        await rig.show(Group([replace(right, marker=2)]), 100)
 
-    async def program(engine):
-        phase = engine.open(plan)
-        while phase.end_ns is None:
-            await engine.wait()
-        await engine.close()
-        return Finished("", {})
+    assert [marker.code for marker in play(phases).all(Marker)] == [1, 2]
 
-    rig = Started(0, Ready(1920, 1080, 100, True, 100), SCREEN, True)
-    engine = Engine(program, rig, emitted.append)
 
-    def flip(frame, visible, step=-1, seq=0, closed=False, missed=0):
-        engine.on_message(Flip(1, frame, frame * 10 * MS, seq, visible, step, closed, MS, missed))
+@pytest.mark.parametrize(
+    "phase",
+    [
+        lambda rig: rig.show([left, right], 100),
+        lambda rig: rig.play([(left, 100), (right, 100)]),
+        lambda rig: rig.present(triggers=Entry(right, hide=left), duration_ms=100),
+    ],
+)
+def test_the_backdrop_never_flickers(phase):
+    async def phases(rig):
+        rig.backdrop = iter([left])
+        await phase(rig)
+        await rig.show(None, 100)
 
-    return engine, flip, emitted
+    journal = play(phases, looking((CENTRE, 1000)))
+    assert all(0 in flip.visible for flip in journal.all(Flip))
+
+
+def test_the_key_that_ends_a_reveal_is_in_its_ledger():
+    gaze, keys = looking((LEFT, 900)), press("space", 500)
+    ledger = play(lambda rig: rig.reveal_on_gaze(left, until_key="space"), gaze, keys).result
+    assert (ledger.key, ledger.key_ms) == ("space", pytest.approx(500 - 1000 / 60))
+
+
+@pytest.mark.parametrize("lag_ms", [-8, 0, 3, 15])
+def test_the_ledger_is_the_same_when_samples_and_flips_come_out_of_step(lag_ms):
+    rig = ByHand(lambda rig: rig.play([(left, 300), (right, 300)]))
+    flips = {100: ((0,), 0), 400: ((1,), 1), 700: ((), -1)}
+    gaze = looking((LEFT, 450), (RIGHT, 500))
+    for at_ms in range(len(gaze)):
+        if flip := flips.get(at_ms + lag_ms):
+            rig.flip((at_ms + lag_ms) // 10, *flip, closed=flip[1] < 0)
+        rig.engine.on_samples(gaze[at_ms : at_ms + 1])
+    times_ms = [(each.looked_ms, each.shown_ms, each.seen_ms) for each in rig.result.dwell]
+    assert (times_ms, rig.result.no_gaze_ms) == ([(350, 300, 300), (250, 300, 250)], 0)
 
 
 def test_a_missed_refresh_on_a_boundary_is_stored_with_the_true_durations():
-    steps = TimedStep(100, (0,)), TimedStep(100, (1,))
-    engine, flip, emitted = by_hand(PhasePlan(name="", layers=(Layer(()),) * 2, steps=steps))
-    flip(0, (0,), step=0)
-    flip(11, (1,), step=1, missed=1)
-    flip(20, (), closed=True)
-    engine.on_message(Tick(1000 * MS))
-    ended = emitted[-2]
-    assert [(s.actual_ms, s.flagged) for s in ended.steps] == [(110, True), (90, True)]
-    assert ended.missed_frames == 1
+    rig = ByHand(lambda rig: rig.play([(left, 100), (right, 100)]))
+    rig.flip(0, (0,), step=0)
+    rig.flip(11, (1,), step=1, missed=1)
+    rig.flip(20, closed=True)
+    rig.wait_until(1000)
+    (ended,) = rig.all(PhaseEnded)
+    assert [step.actual_ms for step in ended.steps] == [110, 90]
+    assert (ended.missed_frames, ended.flagged_steps) == (1, [0, 1])
 
 
 @pytest.mark.parametrize(("frame", "late"), [(2, False), (3, True)])
 def test_late_means_after_the_first_refresh_beyond_the_margin(frame, late):
-    rule = Rule(Aoi("a", Rect(0, 0, 9, 9)), shows=(0,))
-    engine, flip, emitted = by_hand(PhasePlan(name="", layers=(Layer(()),), rules=(rule,)))
-    flip(0, ())
-    engine.on_samples(samples_at([(1, 1)], start_ms=9.5))  # Within the margin of frame 1.
-    flip(frame, (0,), seq=1)
-    assert emitted[-1].late is late
+    rig = ByHand(lambda rig: rig.reveal_on_gaze(left, 1000))
+    rig.flip(0)
+    gaze = samples_at([SCREEN.point_px(*LEFT)], start_ms=9.5)  # Within the margin of frame 1.
+    rig.engine.on_samples(gaze)
+    rig.flip(frame, (0,), seq=1)
+    assert [change.late for change in rig.all(Change)] == [late]

@@ -21,8 +21,8 @@ _TIME = re.compile(
     rf"(?:time(?:_?stamp)?s??|t|ts)(?:(?:_in)?(?:_|(?!s$))(?P<unit>{'|'.join(_UNITS.values())}))?"
 )
 _FILLER = re.compile(
-    "gaze|point|position|pos|por|coordinate|coord|pixels?|pix|px|eye|screen|adcs|mcs|average|avg"
-    "|mean|size|diameter|area|_"
+    "gaze|point|position|pos|por|coordinate|coord|pixels?|pix|px|eye|screen|adcs|dacs|mcs|average"
+    "|avg|mean|size|diameter|area|_"
 )
 _MEASURES = {"x": "x", "y": "y", "pupil": "pupil(?:mm)?", "valid": "(?:is)?valid(?:ity)?"}
 _NAMES = {

@@ -36,6 +36,7 @@ class TableForm:
     ns_per_unit: float
     header: tuple[str, ...] = ()
     valid_is_low: bool = False  # Tobii's codes run from 0, found, to 4, lost.
+    has_event_rows: bool = False  # Tobii's rows of keys and mouse have no gaze and no validity.
     notes: tuple[str, ...] = ()
 
 
@@ -59,6 +60,9 @@ def read_rows(path: Path, form: TableForm, stride: Stride) -> Iterator[Part | No
         if len(dropped):
             reason = "Rows with missing, extra or unreadable cells were dropped"
             yield Flaw(reason, int(dropped[0]), len(dropped))
+        if has_flags and form.has_event_rows:
+            is_sample = ~np.isnan(values[:, 1:_LABEL]).all(axis=1)
+            values, shapes = values[is_sample], shapes[is_sample]
         if has_flags:
             _obey_flags(values, form)
         rows = Rows(_stamps_ns(values[:, 0], form), values[:, 1:7].copy(), shapes[:, _LINE].copy())
@@ -107,13 +111,15 @@ def _sound_rows(
     for row in np.flatnonzero(shapes[:, _ODD]):
         # Rare spellings, such as grouped thousands, go through the general reader.
         cells = _cells(chunk, shapes[row], form)
-        harmless[row] = tuple(cells) == form.header or "".join(cells).startswith("#")
         for cell, slot in zip(cells, slots.tolist(), strict=False):
             if 0 <= slot < _LABEL:
                 value = WORDS.get(cell.lower(), parse_number(cell, form.decimals[0]))
                 sound[row] &= value is not None
                 values[row, slot] = value
         sound[row] &= len(cells) >= shapes[row, _FILLED]
+        # A spreadsheet's errors start with "#" too, but stand beside numbers.
+        is_comment = "".join(cells).startswith("#") and np.isnan(values[row, 1:7]).all()
+        harmless[row] = is_comment or tuple(cells) == form.header
     sound &= abs(values[:, 0]) < most_units
     return values[sound], shapes[sound], shapes[~sound & ~harmless, _LINE]
 

@@ -18,6 +18,7 @@ _TAB, _LF, _CR, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _DOT, _ZERO, _NINE, _E = 
 _POWERS = 10.0 ** np.arange(309)
 _LOWER_CASE = 0x20
 _NAN = int.from_bytes(b"nan", "big")
+_INTERPOLATED = ord("i")  # Pupil-only tracking has a status of one character: a dot, or this.
 
 _F = TypeVar("_F")
 
@@ -104,7 +105,7 @@ def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, in
                     word = word << 8 | _byte(text, end) | _LOWER_CASE
                     has_digit |= _ZERO <= _byte(text, end) <= _NINE
                     end += 1
-                is_value = word in (_DOT, _NAN)
+                is_value = word in (_DOT, _NAN, _INTERPOLATED)
                 readable &= not has_digit or trailing > 0
             if is_value and trailing == 0:
                 if leading < 7:

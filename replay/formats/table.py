@@ -3,7 +3,7 @@
 import csv
 import re
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from statistics import mode
 
@@ -31,6 +31,7 @@ from replay.parts import Eyes, Layout
 _ROWS_TO_JUDGE = 2000
 _TRACKER_RATES_HZ = (20, 2100)  # Less than a thousandfold, so at most one unit can fit.
 _SIZE_IN_TITLE = re.compile(r"^(?:gaze|## Calibration Area:)\s+(\d{2,4})\s+(\d{2,4})\s*$", re.M)
+_WHOSE = re.compile(r"(eye|participant|subject)_?(id)?")
 _HOW_TO_NAME = "Name them, as in --column time=NAME --column x=NAME --column y=NAME"
 
 
@@ -38,8 +39,8 @@ def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
     if b"\0" in head[:64]:
         raise _not_a_recording(path)
     text, chosen, notes = decode(head, path), dict(options.columns), list[str]()
-    separator, header, rows = _split(text, chosen, path)
-    first_line, filled = rows[0][0], mode(_filled(row) for _, row in rows)
+    separator, header, first_line, rows = _split(text, chosen, path)
+    filled = mode(_filled(row) for _, row in rows)
     named = _filled(header) if header else filled
     keys = [column_key(name) for name in header] or [""] * filled
     if header or chosen:
@@ -57,7 +58,7 @@ def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
     cells = mode([len(row) for _, row in rows if len(row) > last_needed] or [0])
     if filled > named or not cells:
         raise InputError(
-            f"{path}, line {first_line}: the rows have {filled} cells but the header has {named}. "
+            f"{path}, line {rows[0][0]}: the rows have {filled} cells but the header has {named}. "
             "Name every column; with decimal commas, separate cells by semicolons or tabs."
         )
     if cells < named:
@@ -66,6 +67,7 @@ def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
         notes.append(f"Only the {sides[0][:-1]} eye has columns of both x and y")
 
     usual = [row for _, row in rows if len(row) == cells]
+    _refuse_interleaved(header, usual, path)
     texts = {role: [row[i] for row in usual] for role, i in columns.items() if i < cells}
     measures = [cell for role in texts if role != "trial" for cell in texts[role]]
     decimals = decimal_mark(measures, separator, path)
@@ -76,15 +78,17 @@ def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
         return np.array([_number(c, decimals[0]) for role in roles for c in texts[role]], float)
 
     stated_unit = options.time_unit or time_unit_of(keys[columns["time"]])
-    unit, step_ns = _time_scale(numbers("time"), stated_unit, path)
+    unit, step_ns = _time_scale(numbers("time"), texts["time"][0], stated_unit, path)
     if not stated_unit:
         notes.append(f"Time was read in {unit}, the only unit that gives a tracker's rate")
-    if not options.coordinates:
-        x, y = (numbers(*(side + axis for side in sides)) for axis in "xy")
-        _check_pixels(x, y, options.lost_value, path)
+    x, y = (numbers(*(side + axis for side in sides)) for axis in "xy")
+    found = np.isfinite(x) & np.isfinite(y) & ((x != y) | (x > 0)) & (x != options.lost_value)
+    if not options.coordinates and found.any():
+        _check_pixels(x[found], y[found], path)
     size = _SIZE_IN_TITLE.search("\n".join(text.split("\n")[: first_line - 1]))
     screen_px = options.screen_px or ((int(size[1]), int(size[2])) if size else None)
-    codes = {code for role in texts if "validity" in keys[columns[role]] for code in texts[role]}
+    codes = numbers(*(role for role in texts if "validity" in keys[columns[role]]))
+    codes = codes[np.isfinite(codes)]
     return TableForm(
         replace(_layout(sides, screen_px, options, path), likely_period_ns=step_ns),
         separator,
@@ -95,7 +99,8 @@ def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
         columns=columns,
         ns_per_unit=NS_PER_UNIT[unit],
         header=tuple(header),
-        valid_is_low="4" in codes or codes - {""} == {"0"},
+        valid_is_low=_are_tobii_codes(codes, bool(found.any())),
+        has_event_rows=len(codes) > 0,
         notes=tuple(notes),
     )
 
@@ -108,8 +113,8 @@ def _filled(cells: list[str]) -> int:
     return max(index for index, cell in enumerate(cells, 1) if cell)
 
 
-def _split(text: str, chosen: dict[str, str], path: Path) -> tuple[str, list[str], list[Row]]:
-    """The separator, the header if there is one, and the first rows."""
+def _split(text: str, chosen: dict[str, str], path: Path) -> tuple[str, list[str], int, list[Row]]:
+    """The separator, the header if there is one, the line after it, and the first rows."""
     wanted = {column_key(name) for name in chosen.values() if not name.isdecimal()}
 
     def is_header(keys: list[str]) -> bool:
@@ -121,7 +126,7 @@ def _split(text: str, chosen: dict[str, str], path: Path) -> tuple[str, list[str
         rows = [row for row in _first_rows(text, separator) if row[0] > line]
         if not rows:
             raise InputError(f"{path} has a header but no rows of gaze under it.")
-        return separator, header, rows
+        return separator, header, line + 1, rows
     for separator in sorted(SEPARATORS, key=lambda mark: mark == ","):  # It may be a decimal mark.
         rows = _first_rows(text, separator)
         numeric = [_is_numeric(cells) for _, cells in rows[: MAX_TITLE_ROWS + 3]]
@@ -131,7 +136,7 @@ def _split(text: str, chosen: dict[str, str], path: Path) -> tuple[str, list[str
             first += len(cells) != len(following) and not _is_number(cells[0])  # Still the title.
             above = rows[first - 1][1] if first else []
             is_named = len(above) == len(rows[first][1]) and not any(map(_is_number, above))
-            return separator, above if is_named else [], rows[first:]
+            return separator, above if is_named else [], rows[first][0], rows[first:]
     raise _not_a_recording(path)
 
 
@@ -172,11 +177,27 @@ def _columns_by_order(rows: list[list[str]], path: Path) -> dict[str, int]:
     return {role: index for index, role in enumerate(("time", "x", "y", "valid")[:filled])}
 
 
-def _time_scale(stamps: Floats, unit: TimeUnit | None, path: Path) -> tuple[TimeUnit, float]:
+def _refuse_interleaved(header: list[str], rows: list[list[str]], path: Path) -> None:
+    """Two streams would pass for one of twice the rate that jumps between them."""
+    for name, cells in zip(header, zip(*rows, strict=True), strict=False):
+        turns = sum(before != after for before, after in pairwise(cells))
+        if _WHOSE.fullmatch(column_key(name)) and turns > max(2, len(cells) / 4):
+            raise InputError(
+                f"{path}: the rows take turns by {name}. Keep the rows of one, or give each eye "
+                "its own columns: left_x, left_y, right_x and right_y."
+            )
+
+
+def _time_scale(
+    stamps: Floats, first_cell: str, unit: TimeUnit | None, path: Path
+) -> tuple[TimeUnit, float]:
     """The unit, and the usual step in nanoseconds."""
     steps = np.diff(stamps[np.isfinite(stamps)])
     if not len(rises := steps[steps > 0]):
-        raise InputError(f"{path}: the time column needs two or more rising numbers. Check it.")
+        raise InputError(
+            f"{path}: the time column needs two or more rising numbers, with all their digits and "
+            f"no unit. It starts with {first_cell[:40]!r}."
+        )
     step = float(np.median(rises))
     may_count_rows = stamps[0] in (0, 1) and (steps == 1).all()
     if not unit and not may_count_rows:
@@ -191,14 +212,15 @@ def _time_scale(stamps: Floats, unit: TimeUnit | None, path: Path) -> tuple[Time
     return unit, step * NS_PER_UNIT[unit]
 
 
-def _check_pixels(x: Floats, y: Floats, lost_value: float | None, path: Path) -> None:
-    valid = np.isfinite(x) & np.isfinite(y) & ((x != y) | (x > 0)) & (x != lost_value)
-    if not valid.any():
-        return
-    x, y = x[valid], y[valid]
+def _are_tobii_codes(codes: Floats, has_gaze: bool) -> bool:
+    """Nothing but zeros is either a flag in a long loss, or Tobii's code for an eye found."""
+    return len(codes) > 0 and bool(codes.max() > 1 or (codes.max() == 0 and has_gaze))
+
+
+def _check_pixels(x: Floats, y: Floats, path: Path) -> None:
     if np.mean((abs(x) < 2) & (abs(y) < 2)) > 0.9:
         seems, choice = "fractions of the screen", "fraction"
-    elif min(np.mean(x < 0), np.mean(y < 0)) > 0.2:
+    elif np.mean((x < 0) | (y < 0)) > 0.3:
         seems, choice = "measured from the screen's centre", "centered"
     else:
         return

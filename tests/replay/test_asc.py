@@ -27,11 +27,12 @@ TWO_EYES = {"eyes": "LEFT\tRIGHT", "tail": "\t....."}
         asc_block(1000, 80, tail="\t  -3.1\t   .\t127.0\tI.R"),
         asc_block(1000, 80, tail="\t... \t 4717.0\t 2908.0\t  611.2 ............."),
         asc_block(1000, 80, tail="\t."),
+        asc_block(1000, 80, tail="\t.").replace("\t.\n1040", "\tI\n1040"),
         asc_block(1000, 80, end=False),
         "".join(line for line in PLAIN.splitlines(keepends=True) if line[0].isdigit()),
         "".join(asc_block(1000, 80, tail="").splitlines(keepends=True)[4:-1]),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_every_spelling_gives_the_same_samples(tmp_path, content):
     read = read_recording(write(tmp_path, content))

@@ -82,6 +82,63 @@ def test_marks_of_lost_gaze_never_become_positions(tmp_path, lost):
     assert np.flatnonzero(np.isnan(read.x_px) & np.isnan(read.y_px)).tolist() == [10]
 
 
+@pytest.mark.parametrize(
+    ("usual", "odd", "lost"),
+    [
+        ("0", "4", [10]),
+        ("0.0", "4.0", [10]),
+        ("0.0", "0.0", []),
+        ("0", "3", [10]),
+        ("0", "2", [10]),
+        ("1", "0", [10]),
+        ("Valid", "Invalid", [10]),
+    ],
+)
+def test_validity_is_a_flag_or_one_of_tobiis_codes(tmp_path, usual, odd, lost):
+    content = table(60, "time,x,y,validity", "{t},{x},{y}," + usual)
+    read = read_recording(write(tmp_path, content.replace(f",510.3,{usual}", f",510.3,{odd}")))
+    assert np.flatnonzero(np.isnan(read.x_px)).tolist() == lost
+
+
+@pytest.mark.parametrize(("lost", "valid"), [("0", "1"), ("Invalid", "Valid"), ("4", "0")])
+def test_a_long_loss_at_the_start_does_not_turn_validity_round(tmp_path, lost, valid):
+    rows = [f"{n},,,{lost}\n" for n in range(3000)]
+    rows += [f"{n},5,6,{lost if n == 3005 else valid}\n" for n in range(3000, 3010)]
+    read = read_recording(write(tmp_path, "time_ms,x,y,validity\n" + "".join(rows)))
+    assert np.flatnonzero(np.isnan(read.x_px)).tolist() == [*range(3000), 3005]
+
+
+def test_the_rows_of_keys_and_mouse_in_a_tobii_export_are_no_samples(tmp_path):
+    content = table(60, "time,event,x,y,validity", "{t},,{x},{y},Valid")
+    assert_clean_gaze(
+        read_recording(write(tmp_path, content.replace("5020,", "5019,Key,,,\n5020,")))
+    )
+
+
+def test_a_line_break_in_the_first_rows_note_costs_no_sample(tmp_path):
+    content = table(60, "time,x,y,note", "{t},{x},{y},a").replace(",a\n", ',"a\nb"\n', 1)
+    with pytest.warns(UserWarning, match="line 3"):
+        assert_clean_gaze(read_recording(write(tmp_path, content)))
+
+
+def test_a_spreadsheets_error_is_reported_and_a_comment_is_not(tmp_path):
+    content = CLEAN.replace("5020,", "#VALUE!,").replace("5040,", "# a break\n5040,")
+    with pytest.warns(UserWarning, match=r"dropped \(line 12\)"):
+        assert len(read_recording(write(tmp_path, content))) == 59
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("GazePointX", "GazePointY"),
+        ("Gaze point X [DACS px]", "Gaze point Y [DACS px]"),
+        ("gaze x [px]", "gaze y [px]"),
+    ],
+)
+def test_trackers_own_names_are_known(tmp_path, names):
+    assert_clean_gaze(read_recording(write(tmp_path, table(60, ",".join(["time", *names])))))
+
+
 def test_trials_whose_clocks_start_at_zero_are_blocks(tmp_path):
     rows = [f"{trial},{4 * n},100,200\n" for trial in ("a", "b", "c") for n in range(400)]
     named = read_recording(write(tmp_path, "trial,time,x,y\n" + "".join(rows)))
@@ -116,8 +173,11 @@ def test_other_coordinates_are_converted_when_asked(tmp_path):
         (table(60, "", "1,2,{t},{x},{y}"), "5 columns and no header"),
         (CLEAN.replace(".", ","), "line 2: the rows have 5 cells but the header has 3"),
         ("time,x,y\n", "no rows"),
+        (table(60, row="{t},-{x},{y}"), "screen's centre"),
+        (table(60, "time,Eye,x,y", "{t},L,{x},{y}\n{t},R,{x},{y}"), "take turns by Eye"),
+        (table(60, "time,x,y", "12:00:{s},{x},{y}"), "rising numbers.*starts with '12:00:5.0'"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_an_ambiguous_table_is_asked_about(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
@@ -159,13 +219,14 @@ def test_a_bids_sidecar_that_will_not_do_names_its_cause(tmp_path, sidecar, caus
         read_recording(bids_file(tmp_path, "left", "0\t10\t20\n2\t10\t20\n", **sidecar))
 
 
-def test_interest_area_sets(tmp_path):
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_interest_area_sets(tmp_path, line_end):
     content = (
         "# EyeLink Interest Area Set: left top right bottom label\n"
         "RECTANGLE\t1\t10\t20\t110\t70\tthe\nrectangle 2 110 20 210 70 the\n\n"
         "ELLIPSE 3 100 100 300 200 left cheek\nFREEHAND 4 5,5 50,5 30,40\n"
     )
-    assert read_aois(write(tmp_path, content), (1024, 768)) == (
+    assert read_aois(write(tmp_path, content.replace("\n", line_end)), (1024, 768)) == (
         Aoi("the", Rect(10, 20, 110, 70)),
         Aoi("the (2)", Rect(110, 20, 210, 70)),
         Aoi("left cheek", Ellipse(200, 150, 100, 50)),
@@ -197,7 +258,19 @@ def test_a_wrong_aoi_file_names_its_line(tmp_path, content, cause):
 
 
 def test_quoted_cells_may_hold_line_ends_and_numbers_may_be_grouped(tmp_path):
-    path = write(tmp_path, 'Note;RT (ms)\n"one\rtwo";1.234,5\nx;2.000\ny;\n')
+    path = write(tmp_path, 'Note;RT (ms)\n"one\ntwo";1.234,5\nx;2.000\ny;\n')
     read = read_table(path, ["rt_ms"])
-    assert read.text("note") == ["one\rtwo", "x", "y"]
+    assert read.text("note") == ["one\ntwo", "x", "y"]
     np.testing.assert_array_equal(read.numbers("rt_ms"), [1234.5, 2000, np.nan])
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_lone_carriage_return_in_a_cell_starts_no_row(tmp_path, line_end):
+    path = write(tmp_path, "a,note,b\n1,x\r2,3\n4,y,6\n".replace("\n", line_end))
+    assert read_table(path, ["a"]).rows == [["1", "x 2", "3"], ["4", "y", "6"]]
+
+
+def test_a_quote_that_is_never_closed_swallows_no_rows(tmp_path):
+    with pytest.raises(InputError, match="quote after line 2 is never closed"):
+        read_table(write(tmp_path, 'a,note\n1,x\n2,"tired\n3,y\n4,z\n'), ["a"])
+    assert read_table(write(tmp_path, 'a,note\n1,"x\ny" \n2,"z"'), ["a"]).text("a") == ["1", "2"]

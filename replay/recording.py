@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from protocol.clock import SECOND
 from protocol.errors import InputError
@@ -13,7 +11,7 @@ from replay.formats import asc, bids, edf
 from replay.formats.delimited import read_rows
 from replay.formats.table import table_form
 from replay.formats.text import read_head
-from replay.options import ReadOptions as ReadOptions
+from replay.options import ReadOptions
 from replay.parts import Flaw, Part, Stride
 from replay.selection import Span, find_spans, pick_blocks, pick_spans
 from replay.timeline import Item, Piece, assemble
@@ -90,8 +88,3 @@ def open_recording(path: Path, options: ReadOptions = _DEFAULTS) -> Recording:
         return Recording(path, "ASC", partial(asc.read_asc, path), options, asc.NO_SAMPLES_HINT)
     reader = partial(read_rows, path, table_form(path, head, options))
     return Recording(path, "table", reader, options)
-
-
-def read_recording(file: str | PathLike[str], **options: Any) -> GazeArrays:
-    """A whole file as arrays. The options are the fields of `ReadOptions`."""
-    return open_recording(Path(file), ReadOptions(**options)).arrays()

@@ -10,7 +10,7 @@ import numpy as np
 
 from gazeserver.session.journal import open_journal
 from protocol.tracker import TrackerEvent
-from replay.recording import read_recording
+from replay.recording import open_recording
 from tests.eyelink.isolation import isolated
 from tests.scenario import GAZESERVER
 
@@ -32,7 +32,7 @@ address = "127.0.0.1"
 
 def playable(recording, to):
     """Saves a recording's eyes for the stand-in, and returns all that it holds."""
-    gaze = read_recording(recording)
+    gaze = open_recording(recording).arrays()
     np.save(to, np.hstack([gaze.left, gaze.right]))
     return gaze
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from gazeserver.app.reveal import fill_with_dots
 from replay.aoi_files import read_aois
-from replay.recording import read_recording
+from replay.recording import open_recording
 from tests.benchmarks.peers.environment import ROOT
 
 SCREEN_PX = 1024, 768
@@ -25,7 +25,7 @@ _AROUND_MS = 63
 
 def _visits(recording):
     """Each AOI's number with the gaze round an entry and the exit after it, where none is lost."""
-    gaze = read_recording(recording)
+    gaze = open_recording(recording).arrays()
     assert gaze.rate_hz == 1000 and gaze.screen_px == SCREEN_PX
     points = np.column_stack([gaze.x_px, gaze.y_px])
     wanted = np.repeat([0, 1, 0], [_AROUND_MS, ENTRY_EVERY_MS - 2 * _AROUND_MS, _AROUND_MS])

@@ -105,7 +105,7 @@ def read_authors_table(path: Path) -> list[Part] | None:
     layout = max(layouts, key=lambda it: _fit(it, keys))
     if column_key(layout.participant) not in keys:
         raise InputError(f"{path} has no column {layout.participant}, which every analysis needs.")
-    table = read_table(path, layout.keys.intersection(keys))
+    table = _respelled(read_table(path, layout.keys.intersection(keys)), layout)
     if not table.rows:
         raise InputError(f"{path} has a header but no trials.")
     # Where a column of numbers has a gap, data frames write 7 as 7.0.
@@ -115,15 +115,16 @@ def read_authors_table(path: Path) -> list[Part] | None:
     if "" in participants:
         line = table.lines[participants.index("")]
         raise InputError(f"{path}, line {line}: {layout.participant} is empty.")
-    experiment = 1 if layout is MAIN and EXPERIMENT_2_KEYS.isdisjoint(keys) else 2
+    experiment = 1 if layout is MAIN and EXPERIMENT_2_KEYS.isdisjoint(table.columns) else 2
     conditions = _conditions(table, layout)
 
     parts = []
     for condition in sorted(set(conditions), reverse=True):
         columns = layout.free | (layout.fixed if condition == "fixed" else {})
         trials, lacking = read_measures(table, columns)
-        trials = trials.assign(participant=participants, condition=condition)
-        trials = completed(_mended(trials[conditions == condition], experiment, layout), lacking)
+        is_trial = (conditions == condition) & trials.notna().any(axis="columns")  # Not a footnote.
+        trials = trials.assign(participant=participants, condition=condition)[is_trial]
+        trials = completed(_mended(trials, experiment, layout), lacking)
         numbered = trials[["participant", "trial"]].dropna()
         for name, trial in numbered[numbered.duplicated()].to_numpy():
             raise InputError(
@@ -154,6 +155,13 @@ def with_raw_table(main: Part, raw: Part) -> Part:
 
 def _fit(layout: Layout, keys: list[str]) -> int:
     return len(layout.keys.intersection(keys))
+
+
+def _respelled(table: Table, layout: Layout) -> Table:
+    """`Dot Number Left` is `DotNumberLeft`."""
+    wanted = layout.keys | {column_key(column.name) for column in layout.fixed.values()}
+    absent = {key.replace("_", ""): key for key in wanted.difference(table.columns)}
+    return replace(table, columns=[absent.get(key.replace("_", ""), key) for key in table.columns])
 
 
 def _conditions(table: Table, layout: Layout) -> np.ndarray:

@@ -62,7 +62,12 @@ def screen(study: Study, screening: Screening) -> tuple[Study, Study, list[Exclu
     if study.experiment == 1 or not screening.rules:
         return study, study, done
     short = study.trials["sampling_ms"] == SHORT_SAMPLING_MS
-    done.append(Exclusion(f"Sampling phase of {SHORT_SAMPLING_MS} ms", [], int(short.sum())))
+    note = ""
+    try:
+        study.select("sampling_ms", participants=0)
+    except CannotRunError as reason:
+        note = f"Not applied. {reason}"
+    done.append(Exclusion(f"Sampling phase of {SHORT_SAMPLING_MS} ms", [], int(short.sum()), note))
     return study.keeping(~short), study, done
 
 

@@ -11,7 +11,7 @@ from gazeserver.analysis.exclusions import Screening, screen
 from gazeserver.analysis.findings import Findings, Progress, no_progress
 from gazeserver.analysis.inputs import read_studies
 from gazeserver.analysis.regressions import MixedModel, analyse_regressions
-from gazeserver.analysis.study import Study
+from gazeserver.analysis.study import KEYS, Study
 from protocol.errors import InputError
 
 SECTIONS = ("behaviour", "regressions", "glam")
@@ -70,7 +70,7 @@ def analyse(paths: Sequence[Path], options: Options, progress: Progress = no_pro
         raise InputError("--exclude could mean either experiment. Analyse one at a time.")
     experiments = [analyse_study(study, options, progress) for study in studies]
     for findings in experiments:
-        notes += _gaps(findings.study)
+        notes += _gaps(findings.study) + _unpaired(findings.study)
     return Analysis(options, experiments, notes)
 
 
@@ -109,6 +109,15 @@ def _gaps(study: Study) -> list[str]:
             causes = (study.lacking.get((str(condition), name)) for name in counts.index)
             notes += dict.fromkeys(filter(None, causes))
     return notes
+
+
+def _unpaired(study: Study) -> list[str]:
+    """An ID typed another way on the second day would pass for two people."""
+    alone = study.trials[KEYS].drop_duplicates().drop_duplicates("participant", keep=False)
+    if len(study.conditions) < 2 or alone.empty:
+        return []
+    names = ", ".join(f"{name} ({condition})" for name, condition in alone.to_numpy())
+    return [f"These have one condition only, and no part in the paired tests of both: {names}."]
 
 
 def _model(model: MixedModel) -> dict[str, object]:

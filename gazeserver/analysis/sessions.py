@@ -9,8 +9,9 @@ from gazeserver.analysis.sources import SIDE_WORDS, Column, Part, completed, rea
 from gazeserver.session.journal import open_journal
 from gazeserver.session.layout import TRIALS
 from protocol.errors import InputError
-from protocol.records import TrialFinished
+from protocol.records import Finished, TrialFinished
 from protocol.tables import Table, read_table
+from protocol.tracker import TrackerEvent
 
 SOURCES = {
     "sim": "simulated sessions",
@@ -46,7 +47,10 @@ def design_of(paradigm: str) -> tuple[int, str] | None:
 def read_session(folder: Path, notes: list[str]) -> Part:
     with open_journal(folder) as journal:
         plan, gaze = journal.description.plan, journal.description.gaze
-        finished = sum(1 for _ in journal.messages(TrialFinished))
+        finished = sum(1 for _ in journal.encoded(TrialFinished))
+        is_complete = any(not ending.reason for _, ending in journal.messages(Finished))
+        if any(event.values.get("mouse_simulation") for _, event in journal.messages(TrackerEvent)):
+            gaze = "mouse"
     if not (design := design_of(plan.paradigm)):
         raise NothingToAnalyseError(
             f"{folder} is a session of {plan.paradigm}, which is not one of the study's paradigms."
@@ -59,6 +63,8 @@ def read_session(folder: Path, notes: list[str]) -> Part:
             f"{table.path} has {len(table.rows)} trials, but the session finished {finished}. "
             "The table's were analysed."
         )
+    elif not is_complete:
+        notes.append(f"{folder} stopped early. Its {finished} trials were analysed.")
     return session_part(table, *design, plan.participant, SOURCES[gaze])
 
 

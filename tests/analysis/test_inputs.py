@@ -30,6 +30,40 @@ def test_a_european_spreadsheet_sorted_another_way_gives_the_same_trials(few, tm
     assert_frame_equal(read_studies([tmp_path / "messy.csv"])[0][0].trials, clean.trials)
 
 
+def test_headers_written_as_words_give_the_same_trials(few, tmp_path):
+    table = few("exp2_data_free", 1)
+    clean = read_studies([saved(table, tmp_path / "clean.csv")])[0][0]
+    table.columns = table.columns.str.replace(r"(?<=[a-z])(?=[A-Z\d])", " ", regex=True)
+    words = read_studies([saved(table, tmp_path / "words.csv")])[0][0]
+    assert_frame_equal(words.trials, clean.trials)
+
+
+def test_a_footnote_is_no_participant(few, tmp_path):
+    table = few("exp1_main_data", 2).set_index("Participant")
+    (tmp_path / "mine.csv").write_text(table.to_csv() + "Checked in May\n")
+    assert set(read_studies([tmp_path / "mine.csv"])[0][0].trials.participant) == {"1", "2"}
+
+
+def test_a_table_that_went_through_a_data_frame_gives_the_same_trials(data, tmp_path):
+    original = data / "exp1_main_data.csv"
+    copy = saved(pd.read_csv(original), tmp_path / "copy.csv")
+    assert_frame_equal(*(read_studies([path])[0][0].trials for path in (copy, original)))
+
+
+def test_without_the_phases_length_short_trials_are_not_said_to_be_absent(few, tmp_path):
+    path = saved(few("exp2_data_free", 2).drop(columns="SamplingLength"), tmp_path / "mine.csv")
+    rule = analyse([path], BEHAVIOUR).experiments[0].exclusions[-1]
+    assert rule.note == f"Not applied. {path} has no column SamplingLength."
+
+
+def test_whoever_lacks_a_partner_session_is_named(few, tmp_path):
+    saved(few("exp2_data_free", 3), tmp_path / "free.csv")
+    fixed = few("exp2_data_fixed", 3)
+    saved(fixed.replace({"participant": {fixed.participant.iloc[0]: 99}}), tmp_path / "fixed.csv")
+    (note,) = [note for note in analyse([tmp_path], BEHAVIOUR).notes if "one condition" in note]
+    assert note.endswith(f": {fixed.participant.iloc[0]} (free), 99 (fixed).")
+
+
 def test_the_main_tables_alone_are_not_screened_a_second_time(data):
     paths = [data / "exp2_data_free.csv", data / "exp2_data_fixed.csv"]
     result = analyse(paths, BEHAVIOUR).summary()

@@ -13,7 +13,9 @@ from gazeserver.analysis.inputs import read_studies
 from gazeserver.analysis.sessions import design_of
 from gazeserver.app.displays import DisplayOptions
 from gazeserver.app.running import Request, Run
+from protocol.codec import encode
 from protocol.errors import InputError
+from protocol.tracker import TrackerEvent
 from replay.participant.policy import ConfirmationBias
 
 
@@ -27,6 +29,10 @@ def simulate(folder, paradigm, name, seed, bias=0.8, **request):
     )
     assert not run.into(folder).reason
     return folder
+
+
+def journal_of(folder):
+    return closing(sqlite3.connect(folder / "session.sqlite"))
 
 
 @pytest.mark.filterwarnings("error")
@@ -77,7 +83,7 @@ def test_sessions_that_must_not_be_pooled_are_refused(few, tmp_path):
     second = shutil.copytree(first, tmp_path / "second")
     with pytest.raises(InputError, match="Participant p has free trials in both"):
         read_studies([tmp_path])
-    with closing(sqlite3.connect(second / "session.sqlite")) as journal, journal:
+    with journal_of(second) as journal, journal:
         journal.execute("UPDATE description SET json = json_set(json, '$.gaze', 'mouse')")
     with pytest.raises(InputError, match=r"mix simulated sessions .* and sessions with the mouse"):
         read_studies([tmp_path])
@@ -92,6 +98,21 @@ def test_an_edited_trials_table_is_read_and_what_it_lacks_is_named(cli, tmp_path
     _, result, err = cli("analyze", tmp_path, "--out", tmp_path / "out", "--only", "behaviour")
     assert result["skipped"]["sampling_bias"] == f"{path} has no column seen_left_ms."
     assert "has 5 trials, but the session finished 6" in err
+
+
+def test_the_hosts_mouse_is_no_real_session_and_a_broken_one_is_named(tmp_path):
+    real = simulate(tmp_path / "real", "kaanders-exp2-free", "p", 0, trials=2)
+    with journal_of(real) as journal, journal:
+        journal.execute("UPDATE description SET json = json_set(json, '$.gaze', 'eyelink')")
+    mouse = shutil.copytree(real, tmp_path / "mouse")
+    with journal_of(mouse) as journal, journal:
+        event = encode(TrackerEvent("tracker", 0, {"mouse_simulation": True}))
+        journal.execute("INSERT INTO entries VALUES (NULL, 1, 0, 1, 'TrackerEvent', ?)", [event])
+        journal.execute("DELETE FROM entries WHERE kind = 'Finished'")
+    with pytest.raises(InputError, match=r"mix sessions with the mouse .* and real sessions"):
+        read_studies([tmp_path])
+    assert read_studies([real])[1] == []
+    assert read_studies([mouse])[1] == [f"{mouse} stopped early. Its 2 trials were analysed."]
 
 
 def test_a_copy_of_a_built_in_is_known_by_its_name():

@@ -1,9 +1,11 @@
 """An EyeLink as a gaze source. Whatever blocks happens in answer to `Record` or `Adjust`."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 from gazeserver.eyelink.clock import ClockMap
@@ -28,6 +30,7 @@ _SILENCE_NS = 100 * MS
 _STALL_NS = 250 * MS  # After as long, the renderer has blanked what gaze controls.
 _TAIL_NS = 100 * MS  # Recording goes on for this long, so that the last events are closed.
 _MESSAGE_EVERY_NS = MS  # The Host drops messages that come faster.
+_ERRORS = itemgetter("mean_deg", "max_deg")
 
 
 @dataclass(frozen=True)
@@ -272,6 +275,7 @@ class EyeLink(GazeSource):
         except TrackerError as error:
             self.note("warning", text=str(error))
             return  # The file would come without its end.
+        told = Counter(map(_ERRORS, self._setup.validations))  # The link words them differently.
         for edf in self._edfs:
             try:
                 self.note("edf_fetched", **edf._asdict(), bytes=fetch(self.connection, edf, folder))
@@ -279,5 +283,6 @@ class EyeLink(GazeSource):
                 self.note("warning", text=str(error))
                 continue
             for validation in read_validations(folder / edf.file):
-                if validation not in self._setup.validations:
+                told[_ERRORS(validation)] -= 1
+                if told[_ERRORS(validation)] < 0:
                     self.note("validation", **validation)

@@ -18,6 +18,7 @@ _ENDS = {4: "blink", 6: "saccade", 8: "fixation"}  # Each repeats what its start
 _MISSING = -32768
 _NO_POSITION = 1e7  # The library's other mark for a lost eye is 1e8.
 _NO_EYE = nan, nan, nan
+_NO_STAMP = -1
 
 _ROW = struct.Struct("<3q3d6f")  # Several times quicker than filling in an array.
 assert _ROW.size == SAMPLE.itemsize
@@ -64,9 +65,8 @@ class Stream:
         self._next, self._item = tracker.getNextData, tracker.getFloatData
         self._host_ns, self._delay_ns, self._report = clock.host_ns, delay_ns, report
         self._period_ns = round(SECOND / rate_hz)
-        # At 2000 Hz stamps may be whole milliseconds, so a step of one is no gap.
-        self._longest_step_ns = max(MS, self._period_ns * 3 // 2)
-        self._tracker_ns: int | None = None
+        self._longest_step_ns = self._period_ns * 3 // 2
+        self._first_ns = self._tracker_ns = _NO_STAMP
         self._time_ns = 0
 
     def drain(self) -> Samples:
@@ -90,10 +90,13 @@ class Stream:
     def _row(self, sample: Any) -> bytes:
         received_ns, period_ns = now_ns(), self._period_ns
         tracker_ns = round(sample.getTime() * MS)
-        step_ns = period_ns if self._tracker_ns is None else tracker_ns - self._tracker_ns
-        if step_ns == 0:  # The second sample of a millisecond.
+        step_ns = tracker_ns - self._tracker_ns
+        if self._first_ns == _NO_STAMP:
+            self._first_ns = tracker_ns
+        elif step_ns == 0:  # At 2000 Hz stamps may be whole milliseconds. This is the second half.
             tracker_ns += period_ns
-        elif step_ns > self._longest_step_ns:
+        # The first sample may have been a second half, and then a step of 1 ms is no gap.
+        elif step_ns > self._longest_step_ns and tracker_ns - self._first_ns > MS:
             self._report(SamplesLost(round(step_ns / period_ns) - 1, received_ns))
         self._tracker_ns = tracker_ns
         available_ns = min(self._host_ns(tracker_ns) + self._delay_ns, received_ns)

@@ -225,6 +225,16 @@ def test_set_up_follows_the_displays_keyboard_and_passes_focus_on(bench):
     assert rig.all(Focus) == [Focus(False, 0)]
 
 
+def test_a_validation_that_the_link_and_the_file_both_tell_counts_once(bench, monkeypatch):
+    told = "validation_result: 0 GOOD ERROR 0.38 avg. 0.69 max"
+    monkeypatch.setattr(stand_in.StandIn, "getCalibrationMessage", lambda _: told)
+    rig = bench(keys=[ord("c"), ord("v"), ord("v"), 27])
+    rig.keep_file()
+    assert rig.ask(CALIBRATION).ok
+    rig.close()
+    assert [each["mean_deg"] for each in rig.events("validation")] == [0.38, 0.38]
+
+
 def test_leaving_set_up_without_a_good_calibration_needs_a_yes(bench):
     rig = bench(keys=[ord("c"), 27], faults={"calibration fails": 2})
     rig.display.answers += ["return", "y"]

@@ -4,6 +4,7 @@ import random
 import re
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -13,6 +14,7 @@ from gazeserver.app.verdicts import judge_drawing, judge_refresh
 from gazeserver.eyelink.clock import ClockMap
 from gazeserver.eyelink.edf import new_edf, read_validations
 from gazeserver.eyelink.messages import Messages
+from gazeserver.eyelink.stream import Stream
 from gazeserver.rig_file import TEMPLATE, read_rig
 from protocol.clock import MS, SECOND
 from protocol.display import Flip, Ready, Scene
@@ -168,3 +170,14 @@ def test_the_rig_file_as_people_type_it(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             read(text)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("stamp", [lambda n: n // 2, lambda n: n / 2], ids=["whole", "halves"])
+def test_single_samples_lost_at_2000_hz_are_counted(first, stamp):
+    queue, heard = [stamp(n) for n in range(first, 40) if n not in (10, 21, 30, 31)], []
+    tracker = Mock(getNextData=lambda: 200 * bool(queue))
+    eyeless = {"getLeftEye": lambda: None, "getRightEye": lambda: None}
+    tracker.getFloatData = lambda: Mock(getTime=Mock(return_value=queue.pop(0)), **eyeless)
+    Stream(tracker, Mock(host_ns=int), 2000, 0, heard.append).drain()
+    assert sum(each.count for each in heard) == 4

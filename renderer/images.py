@@ -11,6 +11,8 @@ from protocol.errors import InputError
 from protocol.limits import MAX_SIDE_PX
 from protocol.marks import Mark, Picture
 
+_SCALED = "PNG", "PPM"
+
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
@@ -18,6 +20,9 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         with Image.open(path) as stored:
             if max(stored.size) > MAX_SIDE_PX:
                 raise ValueError(f"a side is longer than {MAX_SIDE_PX} pixels")
+            # Pillow scales a deep PNG or PGM to 16 bits. Others do not say which level is white.
+            if stored.mode in ("I", "F") and not (stored.mode == "I" and stored.format in _SCALED):
+                raise ValueError("it has 32-bit levels")
             yield stored
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or error
@@ -29,7 +34,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 def read_image(path: Path) -> Image.Image:
     with _opened(path) as stored:
         image = ImageOps.exif_transpose(stored)
-    if image.mode.startswith("I;16"):  # Pillow's conversion would clip these levels to white.
+    if image.mode.startswith("I"):  # Pillow's conversion would clip these levels to white.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     return image.convert("RGBA")
 

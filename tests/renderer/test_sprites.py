@@ -91,6 +91,16 @@ def test_an_image_keeps_its_levels(tmp_path, image, rgba):
     assert tuple(sprite(Picture("a.png", Rect(0, 0, 4, 4)), folder=tmp_path).pixels[2, 2]) == rgba
 
 
+def test_deep_grey_levels_are_scaled_or_refused_but_never_clipped(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 4 4 1023 " + b"\x02\x00" * 16)
+    pixels = sprite(Picture("a.pgm", Rect(0, 0, 4, 4)), folder=tmp_path).pixels
+    assert tuple(pixels[2, 2]) == (128, 128, 128, 255)
+    for mode, level in ("F", 0.5), ("I", 1000):
+        Image.new(mode, (4, 4), level).save(tmp_path / "a.tif")
+        with pytest.raises(InputError, match="32-bit levels"):
+            sprite(Picture("a.tif", Rect(0, 0, 4, 4)), folder=tmp_path)
+
+
 def test_a_photograph_is_turned_upright_and_keeps_its_proportions(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6  # The camera was held on its side.

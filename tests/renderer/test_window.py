@@ -308,6 +308,14 @@ def test_a_display_that_cannot_open_says_why(xvfb, monkeypatch, setup, environme
         assert renderer.ready.exit_status == status
 
 
+def test_an_image_written_anew_under_the_same_name_is_read_anew(xvfb, tmp_path):
+    with Renderer(folder=str(tmp_path)) as renderer:
+        for level in 50, 200:
+            Image.new("L", (9, 9), level).save(tmp_path / "noise.png")
+            renderer.open(Layer((Picture("noise.png", Rect(0, 0, 9, 9)),)))
+            assert renderer.pixels()[4, 4, 0] == level
+
+
 def test_a_missing_image_is_named(window):
     window.send(Prepare((Picture("gone.png", Rect(0, 0, 9, 9)),)))
     failed = window.next(Failed)

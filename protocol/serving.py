@@ -13,6 +13,8 @@ MAX_NAME_CHARACTERS = 200
 # `Ready.description` where a client draws: the refresh is then taken on trust, not measured.
 CLIENT_DISPLAY = "drawn by a client, which reported its own flips"
 
+TriggerEvent = Literal["crossing", "saccade_start", "saccade_end", "entry", "exit"]
+
 # Anyone with a key may send these two.
 
 
@@ -72,7 +74,7 @@ class Trigger(Message):
     """Comes on once, at a movement of the eye in the AOI of this name, and stays on."""
 
     aoi: str
-    event: Literal["crossing", "saccade_start", "saccade_end", "entry", "exit"]
+    event: TriggerEvent
     heading: Point = (0.0, 0.0)
     through_px: Point = (0.0, 0.0)  # A point of the line to cross, which is square to the heading.
     min_deg: float = 0.0

@@ -1,7 +1,7 @@
 """What every part of the rig shares: the trial's context, the backdrop and the tracker."""
 
 import sys
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine
 from functools import partial, wraps
 from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, TypeVar, cast
 
@@ -12,7 +12,7 @@ from gazeserver.paradigm.definition import S, State
 from gazeserver.paradigm.draft import Draft
 from gazeserver.paradigm.interruptions import Interruption
 from gazeserver.paradigm.mistakes import MissingAwait
-from gazeserver.paradigm.stimuli import Stimulus, ink_on, marks_of
+from gazeserver.paradigm.stimuli import Stimuli, Stimulus, ink_on, listed, marks_of
 from protocol.display import Prepare
 
 T = TypeVar("T", bound=State)
@@ -20,13 +20,6 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _Rig = TypeVar("_Rig", bound="RigBase[Any, Any]")
 _Method = Callable[Concatenate[_Rig, _P], Coroutine[Any, Any, _R]]
-Stimuli = Stimulus | Iterable[Stimulus] | None
-
-
-def listed(stimuli: Stimuli) -> list[Stimulus]:
-    if stimuli is None:
-        return []
-    return [stimuli] if isinstance(stimuli, Stimulus | str) else list(stimuli)
 
 
 def must_await(method: _Method[_Rig, _P, _R]) -> _Method[_Rig, _P, _R]:

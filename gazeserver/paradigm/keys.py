@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 
-_ALIASES = {"enter": "return", " ": "space"}
+_ALIASES = {"enter": "return", " ": "space", "grave": "quoteleft"}
 _KNOWN = re.compile(
-    r"[a-z0-9]|f\d\d?|num_\w+|[lr](shift|ctrl|alt)|left|right|up|down|space|return|tab|backspace"
+    r"[a-z0-9]|f([1-9]|1[0-9]|20)|[lr](shift|ctrl|alt)|left|right|up|down|space|return|tab"
     r"|delete|home|end|pageup|pagedown|comma|period|slash|semicolon|minus|plus|equal|apostrophe"
-    r"|bracketleft|bracketright|backslash|grave"
+    r"|bracketleft|bracketright|backslash|quoteleft|backspace"
+    r"|num_([0-9]|enter|add|subtract|multiply|divide|decimal|separator|left|right|up|down)"
 )
 
 

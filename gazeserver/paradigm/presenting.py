@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from typing import Literal, get_args
 
 from gazeserver.kernels import rule
-from gazeserver.paradigm.base import Stimuli, T, listed, must_await
+from gazeserver.paradigm.base import T, must_await
 from gazeserver.paradigm.definition import S
 from gazeserver.paradigm.draft import Draft
 from gazeserver.paradigm.keys import key_names
 from gazeserver.paradigm.results import Ledger
-from gazeserver.paradigm.stimuli import Text
+from gazeserver.paradigm.stimuli import Stimuli, Text, listed
 from gazeserver.paradigm.triggers import Trigger
 from gazeserver.paradigm.viewing import Viewing
 from gazeserver.paradigm.words import Word, tile
@@ -75,9 +75,8 @@ def _add_triggers(draft: Draft, triggers: list[Trigger]) -> None:
             raise ValueError(f"The trigger {each.label!r} shows and hides the same stimulus.")
         hides = tuple(draft.draw(i, ruled=True) for i in listed(each.hide))
         # What a trigger shows as it ends the phase would otherwise never be seen.
-        swaps.append(
-            (tuple(draft.draw(i, ruled=True, stays=each.ends) for i in listed(each.show)), hides)
-        )
+        shows = tuple(draft.draw(i, ruled=True, stays=each.ends) for i in listed(each.show))
+        swaps.append((shows, hides))
     for each, (shows, hides) in zip(triggers, swaps, strict=True):
         area, terms = each.terms(draft.screen)
         draft.rules.append(
@@ -86,7 +85,7 @@ def _add_triggers(draft: Draft, triggers: list[Trigger]) -> None:
                 shows,
                 hides,
                 reports=each.ends,
-                event=each.event,  # type: ignore[arg-type]
+                event=each.event,
                 after_layer=draft.layer_of(each.after) if each.after else -1,
                 marker=each.marker,
                 **terms,

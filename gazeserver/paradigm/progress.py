@@ -1,5 +1,8 @@
 """What a session is, how far it has come, and the blocks and random streams that follow."""
 
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import cycle
 from typing import Any
@@ -10,6 +13,19 @@ from pydantic import BaseModel, ConfigDict
 from gazeserver.paradigm.definition import Block, Design, Paradigm, Settings
 
 _DESIGN, _TRIAL, _SCREENS, _PARTICIPANT = range(4)
+
+
+@contextmanager
+def _seeding_globals(seed: int) -> Iterator[None]:
+    """A resumed session must meet the order that `random.shuffle` or pandas' `sample` gave."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(random.getrandbits(32))
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
 
 
 class SessionPlan(BaseModel):
@@ -36,13 +52,13 @@ class SessionPlan(BaseModel):
         return [self.seed, _PARTICIPANT, finished_trials]
 
     def blocks(self, paradigm: Paradigm, settings: Settings) -> list[Block]:
-        design = Design(
-            settings, np.random.default_rng([self.seed, _DESIGN]), self.participant, self.materials
-        )
-        blocks = list(paradigm.blocks(design))
-        if not all(isinstance(block, Block) for block in blocks):
-            raise TypeError("`blocks` must return a list of Block(plans).")
-        blocks = [replace(block, plans=list(block.plans)) for block in blocks]
+        generator = np.random.default_rng([self.seed, _DESIGN])
+        design = Design(settings, generator, self.participant, self.materials)
+        with _seeding_globals(self.seed):
+            blocks = list(paradigm.blocks(design))
+            if not all(isinstance(block, Block) for block in blocks):
+                raise TypeError("`blocks` must return a list of Block(plans).")
+            blocks = [replace(block, plans=list(block.plans)) for block in blocks]
         main = [block for block in blocks if block.plans and not block.practice]
         if not main:
             raise ValueError("`blocks` gave no trials besides practice.")

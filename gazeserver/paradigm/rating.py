@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gazeserver.engine.plan import Triggered
-from gazeserver.paradigm.base import RigBase, Stimuli, T, must_await
+from gazeserver.paradigm.base import RigBase, T, must_await
 from gazeserver.paradigm.definition import S
 from gazeserver.paradigm.draft import Draft, checked_ms
 from gazeserver.paradigm.keys import key_names
@@ -13,6 +13,7 @@ from gazeserver.paradigm.stimuli import (
     Position,
     Rectangle,
     Size,
+    Stimuli,
     Stimulus,
     Text,
     box_px,

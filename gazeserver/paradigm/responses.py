@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from gazeserver.engine.plan import Triggered
-from gazeserver.paradigm.base import RigBase, Stimuli, T, must_await
+from gazeserver.paradigm.base import RigBase, T, must_await
 from gazeserver.paradigm.definition import S
 from gazeserver.paradigm.draft import Draft, checked_ms
 from gazeserver.paradigm.interruptions import Interruption
 from gazeserver.paradigm.keys import key_names
 from gazeserver.paradigm.results import Response
-from gazeserver.paradigm.stimuli import Cross, Stimulus, Text, has_area
+from gazeserver.paradigm.stimuli import Cross, Stimuli, Stimulus, Text, has_area
 from protocol.clock import MS, NEVER_NS, ns_from_ms
 from protocol.display import Awaited
 from protocol.geometry import Ellipse, bounds

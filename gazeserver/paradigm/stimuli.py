@@ -1,5 +1,6 @@
 """Stimuli, in degrees of visual angle from the centre of the screen, y up."""
 
+from collections.abc import Iterable
 from dataclasses import KW_ONLY
 from functools import lru_cache
 from typing import Annotated, Literal, TypeVar, cast, dataclass_transform
@@ -79,6 +80,15 @@ class Stimulus:
 
     def area(self, screen: Screen) -> Shape:
         return self.aoi.area(screen) if self.aoi else self.outline(screen)
+
+
+Stimuli = Stimulus | Iterable[Stimulus] | None
+
+
+def listed(stimuli: Stimuli) -> list[Stimulus]:
+    if stimuli is None:
+        return []
+    return [stimuli] if isinstance(stimuli, Stimulus | str) else list(stimuli)
 
 
 @lru_cache(maxsize=256)

@@ -1,21 +1,18 @@
 """What gaze must do for stimuli to be swapped, or for a phase to end. Each fires at most once."""
 
-import re
 from dataclasses import KW_ONLY, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, PlainValidator
 
-from gazeserver.paradigm.stimuli import Stimulus, stimulus
+from gazeserver.paradigm.stimuli import Stimuli, Stimulus, listed, stimulus
 from gazeserver.paradigm.words import Word
 from protocol.geometry import Rect, Screen, Shape, bounds
+from protocol.serving import TriggerEvent
 
 Direction = Literal["left", "right", "up", "down"]
 _HEADINGS_PX = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1), None: (0, 0)}
-_OneOrMore = Annotated[
-    Stimulus | list[Stimulus] | tuple[Stimulus, ...],
-    BeforeValidator(lambda given: () if given is None else given),
-]
+_OneOrMore = Annotated[Stimuli, PlainValidator(listed)]
 
 
 def everywhere(screen: Screen) -> Rect:
@@ -25,6 +22,7 @@ def everywhere(screen: Screen) -> Rect:
 
 @stimulus
 class Trigger:
+    event: ClassVar[TriggerEvent]
     _: KW_ONLY
     show: _OneOrMore = ()  # These appear,
     hide: _OneOrMore = ()  # and these vanish, on the same frame.
@@ -32,10 +30,6 @@ class Trigger:
     after: Stimulus | None = None  # Armed only from the flip that first shows this.
     name: str = ""
     marker: Annotated[int, Field(ge=0, le=255)] = 0  # A code for EEG, dated to the change's flip.
-
-    @property
-    def event(self) -> str:
-        return re.sub(r"\B([A-Z])", r"_\1", type(self).__name__).lower()
 
     @property
     def label(self) -> str:
@@ -50,6 +44,7 @@ class Trigger:
 class Crossing(Trigger):
     """Gaze crosses an invisible line: the near edge of a stimulus, or at so many degrees."""
 
+    event = "crossing"
     line: Stimulus | Annotated[float, Field(gt=-90, lt=90)]
     direction: Direction = "right"
 
@@ -87,16 +82,21 @@ class _Saccade(Trigger):
 class SaccadeStart(_Saccade):
     """A saccade has gone `min_deg`. With `area`, only one that started there."""
 
+    event = "saccade_start"
+
 
 @stimulus
 class SaccadeEnd(_Saccade):
     """A saccade of at least `min_deg` has landed. With `area`, only one that landed there."""
+
+    event = "saccade_end"
 
 
 @stimulus
 class Entry(Trigger):
     """Gaze has been in the area for `dwell_ms` without a break."""
 
+    event: ClassVar[TriggerEvent] = "entry"
     area: Stimulus
     dwell_ms: NonNegativeFloat = 0.0
 
@@ -108,4 +108,5 @@ class Entry(Trigger):
 class Exit(Entry):
     """Gaze has been outside the area for `dwell_ms`, which a closing lid's sweep does not last."""
 
+    event = "exit"
     dwell_ms: NonNegativeFloat = 50.0

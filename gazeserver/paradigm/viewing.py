@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
-from gazeserver.paradigm.base import RigBase, Stimuli, T, listed, must_await
+from gazeserver.paradigm.base import RigBase, T, must_await
 from gazeserver.paradigm.definition import S
 from gazeserver.paradigm.draft import Draft
 from gazeserver.paradigm.keys import key_names
 from gazeserver.paradigm.results import Ledger
-from gazeserver.paradigm.stimuli import Stimulus, has_area
+from gazeserver.paradigm.stimuli import Stimuli, Stimulus, has_area, listed
 from protocol.display import Awaited
 
 

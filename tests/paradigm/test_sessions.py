@@ -1,13 +1,17 @@
 """A lab's own paradigm file, with its mistakes."""
 
 import csv
+import random
 import textwrap
 
+import pandas as pd
 import pytest
 
+from gazeserver import Block, Paradigm, Settings
 from gazeserver.app.displays import DisplayOptions
 from gazeserver.app.running import Request, Run
 from gazeserver.paradigm.loading import parse_assignments
+from gazeserver.paradigm.progress import SessionPlan
 from protocol.errors import InputError
 from tests.scenario import gazeserver
 
@@ -70,6 +74,7 @@ def read(file):
         ("await rig.instruct([Cross() for _ in range(20_001)])", "20000 stimuli"),
         ("await rig.reveal_on_gaze(Cross())", "never end"),
         ("import asyncio; await asyncio.sleep(0)", "asyncio"),
+        ("await rig.instruct('Go', keys='num_plus')", "not a key"),
         ("rig.state.typo = 1", "typo"),
         ("Staircase(level=0.5, steps=(0.1,))", "not between minimum=1"),
         ("await rig.rate_by_key(Scale(width_deg=60))", "off the screen"),
@@ -112,6 +117,20 @@ return {"plan": plan, "count": rig.state.trials}"""
 
 def test_more_trials_than_the_design_has_repeat_its_blocks(tmp_path):
     assert [row["plan"] for row in run(tmp_path, "return {'plan': plan}", trials=5)] == [*"abcab"]
+
+
+def test_an_order_shuffled_without_the_designs_generator_still_follows_the_seed():
+    def blocks(design):
+        return [Block(random.sample(range(20), 20)), Block(pd.Series(range(20)).sample(frac=1))]
+
+    def deal(seed):
+        plan = SessionPlan(paradigm="", participant="", seed=seed, settings={})
+        return plan.blocks(Paradigm(trial=None, blocks=blocks), Settings())
+
+    before = random.getstate()
+    assert deal(1) == deal(1)
+    assert all(one != other for one, other in zip(deal(1), deal(2), strict=True))
+    assert random.getstate() == before
 
 
 @pytest.mark.parametrize("pace", [["--fast"], ["--display", "virtual"]])

@@ -121,7 +121,7 @@ def test_a_stimulus_that_never_left_the_screen_sends_no_second_marker():
     [
         lambda rig: rig.show([left, right], 100),
         lambda rig: rig.play([(left, 100), (right, 100)]),
-        lambda rig: rig.present(triggers=Entry(right, hide=left), duration_ms=100),
+        lambda rig: rig.present(triggers=Entry(right, hide=iter([left])), duration_ms=100),
     ],
 )
 def test_the_backdrop_never_flickers(phase):

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -20,15 +21,21 @@ FOR_TESTS = ["xvfb", "xdotool", "iproute2", "chromium", "fonts-noto-core", "font
 
 
 def install_python_packages(extras: str) -> None:
-    if not PROGRAMS.exists():
+    if not shutil.which("pip", path=PROGRAMS):  # Also after a first try that failed half-way.
+        if not find_spec("ensurepip"):
+            install_debian_packages([f"python3.{sys.version_info.minor}-venv"])
         venv.create(ENVIRONMENT, with_pip=True)
     stamp = ENVIRONMENT / f"installed{extras}"
     wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
     if stamp.exists() and stamp.read_bytes() == wanted:
         return
     print(f"Installing into {ENVIRONMENT} ...", file=sys.stderr)
-    install = ["-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", f".{extras}"]
-    subprocess.run([PROGRAMS / "python", *install], cwd=ROOT, stdout=sys.stderr, check=True)
+    install = [PROGRAMS / "python", "-m", "pip", "install", "--quiet", "-e", f".{extras}"]
+    pinned = [*install, "--only-binary", ":all:", "--constraint", "constraints.txt"]
+    if subprocess.run(pinned, cwd=ROOT, stdout=sys.stderr).returncode:
+        # As on a newer Python or an Intel Mac, where pip would otherwise try to compile numpy.
+        print("The pinned versions do not fit this computer. Trying others ...", file=sys.stderr)
+        subprocess.run([*install, "--prefer-binary"], cwd=ROOT, stdout=sys.stderr, check=True)
     stamp.write_bytes(wanted)
 
 
@@ -45,16 +52,19 @@ def install_debian_packages(names: list[str]) -> None:
 
 
 def main() -> int:
-    match sys.argv[1:]:
-        case ["demo", *options]:
-            install_debian_packages(FOR_A_WINDOW if os.environ.get("DISPLAY") else [])
-            install_python_packages("")
-            return subprocess.call([PROGRAMS / "gazeserver", "demo", *options])
-        case ["test", *options]:
-            install_debian_packages(FOR_A_WINDOW + FOR_TESTS)
-            install_python_packages(TEST_EXTRAS)
-            pytest = [PROGRAMS / "python", "-m", "pytest", "-n", "2", "--dist", "loadfile"]
-            return subprocess.call([*pytest, *options], cwd=ROOT)
+    # This file keeps to old syntax, so that the Python that comes with macOS gets this far.
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"gazeserver needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    command, options = sys.argv[1:2], sys.argv[2:]
+    if command == ["demo"]:
+        install_debian_packages(FOR_A_WINDOW if os.environ.get("DISPLAY") else [])
+        install_python_packages("")
+        return subprocess.call([PROGRAMS / "gazeserver", "demo", *options])
+    if command == ["test"]:
+        install_debian_packages(FOR_A_WINDOW + FOR_TESTS)
+        install_python_packages(TEST_EXTRAS)
+        pytest = [PROGRAMS / "python", "-m", "pytest", "-n", "2", "--dist", "loadfile"]
+        return subprocess.call([*pytest, *options], cwd=ROOT)
     print(__doc__, file=sys.stderr)
     return 2
 

@@ -45,7 +45,7 @@ def run_job(
 
     # Looking presses no key, so the system would put the screen to sleep.
     awake = keep.presenting(on_fail="pass") if job.setup.display == "window" else nullcontext()
-    with _signals_as_orders(queue), awake:
+    with _signals_as_orders(queue, job.fast), awake:
         if not job.fast:
             return _Family(job, read, take_orders).run()
         from gazeserver.app.virtual_time import run_on_virtual_time
@@ -54,10 +54,12 @@ def run_job(
 
 
 @contextmanager
-def _signals_as_orders(orders: "SimpleQueue[Operator]") -> Iterator[None]:
-    """An exception from a signal could land in the middle of a write."""
+def _signals_as_orders(orders: "SimpleQueue[Operator]", runs_paradigm: bool) -> Iterator[None]:
+    """An exception from a signal could land in the middle of a write, so it is the last resort."""
 
     def abort(number: int, _: object) -> None:
+        if runs_paradigm and not orders.empty():
+            raise InputError("The paradigm does not answer. Look for a loop that never ends.")
         cause = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
         orders.put(Operator("abort", 0, f"Stopped by {cause}."))
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import click
 import psutil
@@ -96,3 +97,25 @@ def test_without_a_place_for_compiled_code_the_mend_is_named(tmp_path, monkeypat
         require_kernel_cache()
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "new"))
     require_kernel_cache()
+
+
+def test_a_second_ctrl_c_ends_an_endless_loop_on_virtual_time(tmp_path):
+    (tmp_path / "task.py").write_text(
+        "from gazeserver import *\n"
+        "async def trial(rig, plan):\n"
+        "    print('looping', flush=True)\n"
+        "    while True: pass\n"
+        "paradigm = Paradigm(trial=trial, blocks=lambda _: [Block([1])])\n"
+    )
+    options = "--participant", "1", "--out", "out", "--gaze", "sim", "--fast"
+    command = [*GAZESERVER, "run", "task.py", *options]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stderr.readline() == "looping\n"
+            for _ in range(2):
+                process.send_signal(signal.SIGINT)
+                time.sleep(0.5)
+            assert process.wait(30) == 2
+        finally:
+            process.kill()
+        assert "line 4" in process.stderr.read()

@@ -15,6 +15,7 @@ from gazeserver.session.bids.physio import Recording
 from gazeserver.session.store import open_store
 from protocol.clock import MS
 from protocol.errors import InputError
+from protocol.samples import lost_samples
 from tests.scenario import gazeserver, samples_at
 from tests.session.lab import AWKWARD, lab_run
 from tests.session.rewriting import as_if_on_a_rig, without_samples
@@ -121,3 +122,14 @@ def test_wrong_places_are_refused(crashed, tmp_path):
     export(session, root, visit="a")
     with pytest.raises(InputError, match="--session"):
         export(session, root)
+
+
+def test_samples_that_came_in_bursts_stand_in_consecutive_rows(tmp_path):
+    samples = lost_samples(12)
+    samples["tracker_ns"] = np.r_[0:9, 12:15] * MS
+    # Where the link is quicker than its documented delay, a sample's time is that of its arrival.
+    samples["time_ns"], samples["period_ns"] = samples["tracker_ns"] // (3 * MS) * 3 * MS, MS
+    sitting = SimpleNamespace(time_ms=lambda time_ns: time_ns / MS)
+    Recording(sitting, samples).write(tmp_path / "a.tsv.gz", np.ones((12, 2)))
+    x_px = pd.read_csv(tmp_path / "a.tsv.gz", sep="\t", header=None)[1]
+    assert x_px.isna().tolist() == [False] * 9 + [True] * 3 + [False] * 3

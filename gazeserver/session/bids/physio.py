@@ -13,6 +13,7 @@ from protocol.clock import MS, SECOND
 from protocol.samples import Samples
 
 _CHUNK_ROWS = 50_000
+_MOST_JITTER_NS = 100 * MS
 _COLUMNS = {
     "timestamp": {
         "Description": "Time from the first sample, by the count of rows.",
@@ -27,13 +28,21 @@ _COLUMNS = {
 }
 
 
+def _steps_ns(samples: Samples) -> NDArray[np.int64]:
+    """By the tracker's stamps where they keep pace, since the host's jitter with the link."""
+    host_ns, tracker_ns = np.diff(samples["time_ns"]), np.diff(samples["tracker_ns"])
+    if not len(host_ns) or abs(np.median(tracker_ns / samples["period_ns"][1:]) - 1) > 0.01:
+        return host_ns  # A replay at another speed.
+    return np.where(abs(host_ns - tracker_ns) < _MOST_JITTER_NS, tracker_ns, host_ns)
+
+
 class Recording:
     """BIDS readers date a row by its number, so rows are regular and pauses are filled with n/a."""
 
     def __init__(self, sitting: Sitting, samples: Samples) -> None:
         self._samples, time_ns = samples, samples["time_ns"]
         self._period_ns = float(samples["period_ns"].min()) if len(samples) else MS
-        steps = np.rint(np.diff(time_ns) / self._period_ns).clip(min=1).astype(np.int64)
+        steps = np.rint(_steps_ns(samples) / self._period_ns).clip(min=1).astype(np.int64)
         self._rows = np.concatenate([[0], np.cumsum(steps)])
         self._time_ms = sitting.time_ms(
             time_ns if len(samples) else np.array([sitting.rig.time_ns])

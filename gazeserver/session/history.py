@@ -3,9 +3,11 @@
 Times in `_ns` stay on their segment's clock. `Sitting.time_ms` puts them on the session's.
 """
 
+import gc
 import os
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -214,6 +216,19 @@ class History:
         return samples[: bisect_left(samples["time_ns"], sitting.end_ns)]
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """An hour decodes into a million tuples. Searching them for cycles doubles the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collecting()
 def read_history(session: str | os.PathLike[str]) -> History:
     sittings: list[Sitting] = []
     with open_journal(Path(session)) as journal:

@@ -91,11 +91,13 @@ def _saccades(phase: Phase, _: Sitting) -> Iterator[Row]:
 
 
 def _steps(phase: Phase, _: Sitting) -> Iterator[Row]:
-    start_ms, scene = 0.0, phase.scene
-    for number, each in enumerate(phase.ledger.steps if phase.ledger else ()):
+    if not phase.ledger:
+        return
+    start_ms, scene, flagged = 0.0, phase.scene, set(phase.ledger.flagged_steps)
+    for number, each in enumerate(phase.ledger.steps):
         layers = ", ".join(scene.layers[i].name for i in scene.schedule[number].layers)
         named = {"step": number + 1, "layers": layers, "start_ms": start_ms}
-        yield named | asdict(each) | {"flagged": each.flagged}
+        yield named | asdict(each) | {"flagged": number in flagged}
         start_ms += each.actual_ms
 
 

@@ -227,7 +227,9 @@ def open_store(folder: Path, resume: bool) -> Iterator[Store]:
                         f"{folder} already holds a session. Name another folder, or go on with "
                         "--resume."
                     )
-                for name in f"{JOURNAL}-wal", f"{JOURNAL}-shm", JOURNAL, ATTEMPTS:
+                if (folder / JOURNAL).exists():  # Or that table is somebody else's.
+                    (folder / ATTEMPTS).unlink(missing_ok=True)
+                for name in f"{JOURNAL}-wal", f"{JOURNAL}-shm", JOURNAL:
                     (folder / name).unlink(missing_ok=True)
             database = sqlite3.connect(folder / JOURNAL)
         with closing(database):

@@ -127,6 +127,12 @@ def test_a_table_edited_before_resuming_is_kept(crashed):
     assert len(sheet_rows(crashed)) == 6
 
 
+def test_a_users_own_table_of_the_same_name_is_kept(tmp_path):
+    (tmp_path / "attempts.csv").write_text("mine")
+    lab_run().into(tmp_path)
+    assert (tmp_path / "attempts.before-segment-1.csv").read_text() == "mine"
+
+
 def test_a_nearly_full_disk_is_refused_at_the_start(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2_000_000))

@@ -86,3 +86,11 @@ def test_empty_tables_have_their_columns(whole, tmp_path):
 def test_a_folder_without_a_session_is_named(tmp_path):
     with pytest.raises(InputError, match="holds no session"):
         load(tmp_path)
+
+
+def test_a_step_that_an_answer_cut_short_is_not_flagged(tmp_path):
+    cue = 'await rig.show(Text(rig.settings.remark, name=rig.settings.remark), 50, name="cue")'
+    answered = "await rig.present(schedule=[(None, 60_000)], until_key='space')"
+    lab_run(edited(tmp_path, cue, answered), trials=1).into(tmp_path / "out")
+    steps = load(tmp_path / "out").steps
+    assert (steps.actual_frames < steps.planned_frames).any() and not steps.flagged.any()

@@ -125,12 +125,6 @@ def read_authors_table(path: Path) -> list[Part] | None:
         is_trial = (conditions == condition) & trials.notna().any(axis="columns")  # Not a footnote.
         trials = trials.assign(participant=participants, condition=condition)[is_trial]
         trials = completed(_mended(trials, experiment, layout), lacking)
-        numbered = trials[["participant", "trial"]].dropna()
-        for name, trial in numbered[numbered.duplicated()].to_numpy():
-            raise InputError(
-                f"{path} holds {condition} trial {trial:g} of participant {name} more than once. "
-                "Remove the repeated rows."
-            )
         parts.append(Part(path, experiment, AUTHORS, condition, trials, lacking, layout.screened))
     return parts
 

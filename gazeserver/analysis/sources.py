@@ -35,6 +35,14 @@ class Part:
     lacking: dict[str, str]  # Why a measure has no values.
     screened: bool = False  # By the authors.
 
+    def __post_init__(self) -> None:
+        numbered = self.trials[["participant", "trial"]].dropna()
+        for name, trial in numbered[numbered.duplicated()].to_numpy():
+            raise InputError(
+                f"{self.path} holds {self.condition} trial {trial:g} of participant {name} more "
+                "than once. Remove the repeated rows."
+            )
+
 
 def read_measures(
     table: Table, columns: Mapping[str, Column]

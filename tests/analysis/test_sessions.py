@@ -98,6 +98,9 @@ def test_an_edited_trials_table_is_read_and_what_it_lacks_is_named(cli, tmp_path
     _, result, err = cli("analyze", tmp_path, "--out", tmp_path / "out", "--only", "behaviour")
     assert result["skipped"]["sampling_bias"] == f"{path} has no column seen_left_ms."
     assert "has 5 trials, but the session finished 6" in err
+    path.write_text(path.read_text() + path.read_text().splitlines()[-1])
+    with pytest.raises(InputError, match="trial 6 of participant p more than once"):
+        read_studies([tmp_path])
 
 
 def test_the_hosts_mouse_is_no_real_session_and_a_broken_one_is_named(tmp_path):

@@ -9,4 +9,8 @@ from gazeserver.shadows import refuse_shadow
 
 refuse_shadow("protocol")
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+
+# `import *` is for paradigms, whose start these would slow by loading pandas and numba.
+_FOR_ANALYSIS = {"Session", "assert_verifies", "dry_run", "load", "read_recording"}
+__all__ = [name for name in _names if name not in _FOR_ANALYSIS]

@@ -150,6 +150,10 @@ def start(targets, folder):
         printed = gazeserver("run", folder / "first.py", *options).stderr
         times_s.append(float(printed.split("shown")[1].split()[0]) - start_s)
     targets.at_most("run, to its first screen, s", np.median(times_s), 2)
+    aois = bench.grid_of_aois(2)
+    gaze, table = bench.write_inputs(folder, aois, bench.restless_gaze(aois, 1)[:50])
+    took_s = _seconds("replay", gaze, "--aois", table, "--screen", "1024x768")
+    targets.at_most("a live replay of 50 ms, from start to exit, s", took_s, 2)
 
 
 if __name__ == "__main__":

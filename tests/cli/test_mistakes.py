@@ -119,3 +119,9 @@ def test_a_second_ctrl_c_ends_an_endless_loop_on_virtual_time(tmp_path):
         finally:
             process.kill()
         assert "line 4" in process.stderr.read()
+
+
+def test_a_paradigms_imports_load_neither_pandas_nor_numba():
+    code = "from gazeserver import *; import sys; Paradigm; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "pydantic" in modules and not {"pandas", "numba"} & set(modules)

@@ -115,6 +115,7 @@ class _Parser:
             self._prescaler = float(max(1, min(int(fields[0]), 10_000)))
         elif word == "END":
             self.close_block(ended=True)
+            self._messages.end_block()
         else:  # Between blocks stands the tracker's calibration report, in no fixed form.
             return not (self._start_line or self.shape)
         return True

@@ -111,6 +111,8 @@ class _Walk:
             if starts:
                 self._start_record, self._eyes = record, _EYES.get(eye, "LR")
                 self._parts.append(self._messages.layout(self._eyes, rate_hz))
+            else:
+                self._messages.end_block()
         elif kind == _LOST_DATA:
             self._parts.append(Flaw("The tracker marked a loss of data", record))
         elif kind in _EYE_EVENTS or kind in (_MESSAGE, _BUTTON, _INPUT):

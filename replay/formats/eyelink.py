@@ -29,6 +29,10 @@ class Messages:
             self._coords[coords[1]] = [float(v.replace(",", ".")) for v in coords.groups()[1:]]
         return Message(stamp_ns, text)
 
+    def end_block(self) -> None:
+        """A TRIALID that came too late to label its own block must not label the next."""
+        self._trial = ""
+
     def layout(self, eyes: Eyes, rate_hz: float | None, prescaler: float = 1.0) -> Layout:
         left, top, right, bottom = self._coords.get("GAZE", self._coords.get("DISPLAY", [0] * 4))
         width_px, height_px = _side_px(right - left), _side_px(bottom - top)

@@ -91,6 +91,13 @@ def test_messages_and_events_are_kept_and_offsets_applied(tmp_path):
     assert read.events == [("fixation", "R", 1000, 1009, (5.5, 6.5, 900))]
 
 
+def test_a_trialid_sent_within_a_block_does_not_label_the_next(tmp_path):
+    late = asc_block(1000, 80).replace("1050\t", "MSG 1050 TRIALID a\n1050\t", 1)
+    content = late + asc_block(2000, 80) + "MSG 2990 TRIALID c\n" + asc_block(3000, 80)
+    labels = [block["label"] for block in summary_of(write(tmp_path, content))["block_list"]]
+    assert labels == ["", "", "c"]
+
+
 def test_blocks_and_spans_can_be_picked(tmp_path):
     # The messages stand far from their samples, as late ones do.
     marks = "MSG 1010 show 1\nMSG 1020 hide\nMSG 2005 show 12\nMSG 3003 hide\n"

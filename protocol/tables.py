@@ -73,7 +73,7 @@ def find_header(text: str, is_header: Callable[[list[str]], bool]) -> tuple[str,
     """The separator and the first row whose column keys satisfy `is_header`."""
     for separator in SEPARATORS:
         try:
-            for line, cells in islice(split_rows(text, separator), MAX_TITLE_ROWS):
+            for line, cells in islice(split_rows(text[: 2**20], separator), MAX_TITLE_ROWS):
                 if is_header([column_key(cell) for cell in cells]):
                     return separator, (line, cells)
         except csv.Error:

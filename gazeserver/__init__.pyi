@@ -20,6 +20,7 @@ from .paradigm.stimuli import Group as Group
 from .paradigm.stimuli import Image as Image
 from .paradigm.stimuli import Line as Line
 from .paradigm.stimuli import Oval as Oval
+from .paradigm.stimuli import Paint as Paint
 from .paradigm.stimuli import Polygon as Polygon
 from .paradigm.stimuli import Rectangle as Rectangle
 from .paradigm.stimuli import Stimulus as Stimulus

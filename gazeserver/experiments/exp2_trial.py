@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from gazeserver import Ledger, Response, Rig
+from gazeserver import Ledger, Paint, Response, Rig
 from gazeserver.experiments import study
 from gazeserver.experiments.study import SIDES, Patches, StudySettings, StudyState, TrialPlan
 from gazeserver.experiments.trial import Procedure
@@ -27,15 +27,14 @@ class Exp2Settings(StudySettings):
     fixation_timeout_ms: PositiveFloat = 10_000
     choice_hold_ms: NonNegativeFloat = 400
     rating_hold_ms: NonNegativeFloat = 700
-    chosen_color: str = "deepskyblue"
+    chosen_color: Paint = "deepskyblue"
     gate_first_viewing: bool = False
     gate_on_gaze: bool = False  # Fixed viewing: the timed patch is drawn only while looked at.
 
     @model_validator(mode="after")
-    def _check_gaze_answers(self) -> Self:
+    def _check_fixation(self) -> Self:
         if self.fixation_hold_ms >= self.fixation_timeout_ms:
             raise ValueError("fixation_hold_ms must be below fixation_timeout_ms")
-        study.circle(self, "left", self.chosen_color)  # Else a wrong colour shows in mid-trial.
         return self
 
 

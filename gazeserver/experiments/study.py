@@ -5,7 +5,18 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from gazeserver import Circle, DotPatch, Rectangle, Rig, Scale, Settings, Staircase, State, Text
+from gazeserver import (
+    Circle,
+    DotPatch,
+    Paint,
+    Rectangle,
+    Rig,
+    Scale,
+    Settings,
+    Staircase,
+    State,
+    Text,
+)
 from gazeserver.experiments.rewards import Scoring, bonus_pounds, points
 
 SIDES = ("left", "right")
@@ -71,7 +82,7 @@ def square(settings: StudySettings, side: str) -> Rectangle:
     return Rectangle(center_deg(settings, side), diameter_deg, diameter_deg)
 
 
-def circle(settings: StudySettings, side: str, color: str = "white") -> Circle:
+def circle(settings: StudySettings, side: str, color: Paint = "white") -> Circle:
     center, aoi = center_deg(settings, side), square(settings, side)
     radius_deg = settings.circle_radius_deg
     return Circle(center, radius_deg, color=color, line_deg=0.1, name=f"{side} circle", aoi=aoi)

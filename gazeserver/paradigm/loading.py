@@ -79,4 +79,6 @@ def check_settings(paradigm: Paradigm, values: Mapping[str, Any]) -> Settings:
     try:
         return paradigm.settings.model_validate(values)
     except ValidationError as error:
-        raise InputError(f"Setting {describe_invalid(error)}. Mend it with --set.") from None
+        is_list = error.errors()[0]["type"] in ("tuple_type", "list_type")
+        mend = "Write a list like [1,2,3]." if is_list else "Mend it with --set."
+        raise InputError(f"Setting {describe_invalid(error)}. {mend}") from None

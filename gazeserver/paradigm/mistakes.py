@@ -24,10 +24,11 @@ def describe_invalid(error: ValidationError) -> str:
 
 
 def _describe_problem(problem: "ErrorDetails") -> str:
+    said = problem["msg"].removeprefix("Value error, ")
     if not problem["loc"]:  # Of several fields together.
-        return problem["msg"].removeprefix("Value error, ")
+        return said
     given = "" if problem["type"].startswith("missing") else f" (got {problem['input']!r:.40})"
-    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}{given}"
+    return f"{'.'.join(map(str, problem['loc']))}: {said}{given}"
 
 
 @contextmanager

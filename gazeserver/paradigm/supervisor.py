@@ -38,7 +38,7 @@ class Supervisor:
                 raise Ending(reason)
             case Operator("stop"):
                 self._stop_asked = True
-                if self._is_paused or not self._stop_waits:
+                if not self._stop_waits:
                     self.stop_if_asked()
             case GazeEnded():
                 raise Ending("The recording ran out before the paradigm ended.")
@@ -74,6 +74,7 @@ class Supervisor:
 
     async def recover(self, cut: Interruption) -> None:
         """Returns once the session can go on. A second interruption adds to the first."""
+        self._stop_waits = False
         while True:
             try:
                 await self._mend(cut)
@@ -109,7 +110,6 @@ class Supervisor:
         action = "reconnects" if cut.remedy == "reconnect" else "goes on"
         text = f"Paused. {cut.reason}\n\nSpace {action}, C calibrates, Y ends the session."
         self._engine.emit(Notice(" ".join(text.split())))
-        self.stop_if_asked()
         draft = attempt.draft("paused")
         draft.draw(Text(text, color=ink_on(self._settings.background)))
         draft.awaited = Awaited("key", keys=("space",), by_key=True, after_ms=_LOCKOUT_MS)

@@ -50,9 +50,16 @@ class Behaviour:
         self._screen, self._random, self._policy = screen, random, policy
         self.perception = Perception(random)
         self.at_px = screen.point_px(0, 0)
-        self.newest: Rect | None = None  # What appeared last in this scene.
+        self.appeared: list[Rect] = []  # What came on together last, in this scene.
+        self._glances = count(int(random.integers(60)))
         self._chosen: Shape | None = None
         self._chance_right: float | None = None
+
+    def glance(self) -> Point | None:
+        """A spot on what appeared last. Of several things, each has its turn."""
+        if not self.appeared:
+            return None
+        return self.spot_in(self.appeared[next(self._glances) % len(self.appeared)])
 
     def respond(self, awaited: Awaited) -> Acts:
         """Never runs out: a response that was not taken is made again."""
@@ -134,12 +141,12 @@ class Behaviour:
         """It holds still until something appears, then looks there or to the other side."""
         random, noticed, idle_ms = self._random, None, 0
         while not awaited.keys or idle_ms < 1500:
-            if not self.newest or self.newest is noticed:
+            if not self.appeared or self.appeared is noticed:
                 idle_ms += _GLANCE_MS
                 yield Act(self.at_px, _GLANCE_MS)
                 continue
-            noticed, idle_ms = self.newest, 0
-            goal_px = x_px, y_px = noticed.center
+            noticed, idle_ms = self.appeared, 0
+            goal_px = x_px, y_px = noticed[-1].center
             yield Act(self.at_px, self._about(45))
             if awaited.kind == "look_away":
                 reflex = random.random() < _REFLEX_ERRORS
@@ -148,7 +155,7 @@ class Behaviour:
                 )
                 goal_px = self._screen.width_px - x_px, self._screen.height_px - y_px
             for _ in "primary", "corrective":
-                if self.newest is noticed:
+                if self.appeared is noticed:
                     yield from self._saccade_to(goal_px)
 
     def _saccade_to(self, goal_px: Point) -> Acts:

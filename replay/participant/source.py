@@ -9,7 +9,7 @@ from protocol.codec import Message
 from protocol.display import Awaited, Flip, Key, Scene
 from protocol.errors import SessionError
 from protocol.geometry import Rect, Screen, enclosing
-from protocol.marks import Dots
+from protocol.marks import Dots, Layer
 from protocol.records import TrialStarted
 from protocol.samples import NO_SAMPLES, Samples
 from protocol.tracker import GazeSource
@@ -22,6 +22,10 @@ _REACTION_NS = 130 * MS
 _PATIENCE_MINUTES = 10  # Without an end to it, virtual time would run on until the disk is full.
 # Each second for which it chooses to look at a patch makes that patch seem this much fuller.
 _FAVOUR_PER_S = 0.03
+
+
+def _draws_the_eye(layer: Layer) -> bool:
+    return bool(layer.marks) and not (layer.stays or layer.follows_gaze or layer.aperture)
 
 
 class Participant(GazeSource):
@@ -63,7 +67,7 @@ class Participant(GazeSource):
     def _notice(self, flip: Flip) -> None:
         if self._scene is not self._announced:
             self._scene, self._visible = self._announced, ()
-            self._behaviour.newest = None
+            self._behaviour.appeared = []
             self._acts = self._behaviour.respond(self._scene.awaited)
             self._reacts_ns = flip.flip_ns + _REACTION_NS
             self._gives_up_ns = NEVER_NS
@@ -76,12 +80,11 @@ class Participant(GazeSource):
             }
         if flip.closed:
             self._acts, self._gives_up_ns = self._behaviour.respond(Awaited()), NEVER_NS
-        appeared = (self._scene.layers[i] for i in flip.visible if i not in self._visible)
-        for layer in appeared:
-            if layer.marks and not (layer.stays or layer.follows_gaze or layer.aperture):
-                self._behaviour.newest = enclosing([extent(mark) for mark in layer.marks])
-                if layer.timed:
-                    self._reacts_ns = flip.flip_ns + _REACTION_NS
+        new = (self._scene.layers[i] for i in flip.visible if i not in self._visible)
+        if appeared := list(filter(_draws_the_eye, new)):
+            self._behaviour.appeared = [enclosing([*map(extent, each.marks)]) for each in appeared]
+            if any(layer.timed for layer in appeared):
+                self._reacts_ns = flip.flip_ns + _REACTION_NS
         self._visible = flip.visible
 
     def _take_in(self, until_ns: int) -> None:
@@ -105,9 +108,7 @@ class Participant(GazeSource):
         behaviour = self._behaviour
         behaviour.at_px = eye.at_px
         act = Act(eye.at_px, waiting_ms) if waiting_ms >= 1 else next(self._acts)
-        target_px = act.at_px or (
-            behaviour.spot_in(behaviour.newest) if behaviour.newest and not act.key else eye.at_px
-        )
+        target_px = act.at_px or (None if act.key else behaviour.glance()) or eye.at_px
         samples = eye.look(target_px, act.for_ms, act.may_blink and not act.key)
         if act.key:
             up_ns = eye.now_ns - MS

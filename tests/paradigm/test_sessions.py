@@ -97,7 +97,12 @@ def test_settings_are_typed(tmp_path):
 
 @pytest.mark.parametrize(
     ("assignment", "said"),
-    [("hold=1", "Did you mean hold_ms"), ("hold_ms=soon", "hold_ms.*number"), ("x", "NAME=VALUE")],
+    [
+        ("hold=1", "Did you mean hold_ms"),
+        ("hold_ms=soon", "hold_ms.*number"),
+        ("x", "NAME=VALUE"),
+        ("sizes=3", "Write a list"),
+    ],
 )
 def test_a_wrong_setting_is_refused_before_the_folder_is_made(tmp_path, assignment, said):
     with pytest.raises(InputError, match=said):

@@ -145,9 +145,10 @@ def test_experiment_1_goes_through_its_stages():
     assert main.correct1.mean() == pytest.approx(0.71, abs=0.05)
 
 
-def test_patches_shown_together_have_no_first():
-    trials, _ = simulate("exp1", trials=2, settings={"first_viewing_together": True})
+def test_patches_shown_together_are_both_looked_at_and_have_no_first():
+    trials, _ = simulate("exp1", trials=8, settings={"first_viewing_together": True})
     assert trials.first_shown.isna().all()
+    assert (trials[["first_looked_left_ms", "first_looked_right_ms"]].mean() > 150).all()
 
 
 @pytest.mark.parametrize(
@@ -162,7 +163,7 @@ def test_patches_shown_together_have_no_first():
     ],
 )
 def test_settings_that_cannot_work_are_refused_at_once(name, value):
-    with pytest.raises(InputError, match=f"{name}|{value}"):
+    with pytest.raises(InputError, match=name):
         prepare("exp2-free", settings={name: value})
 
 

@@ -11,6 +11,7 @@ FORMAT = 1
 JOURNAL = "session.sqlite"
 TRIALS = "trials.csv"
 ATTEMPTS = "attempts.csv"
+LOCK = ".lock"
 BROKE_OFF = "The session broke off."  # Why an attempt ended, if the journal just stops.
 
 SCHEMA = """

@@ -17,6 +17,7 @@ from gazeserver.session.layout import (
     BROKE_OFF,
     FORMAT,
     JOURNAL,
+    LOCK,
     SCHEMA,
     TRIALS,
     Description,
@@ -31,7 +32,6 @@ from protocol.samples import SAMPLE
 
 _warn = logging.getLogger(__name__).warning
 
-_LOCK = ".lock"
 _BLOCK_BYTES = 4096 * SAMPLE.itemsize
 # Free space to start with: two hours at 1000 Hz for a real participant, minutes for a pilot.
 _NEEDED_MB, _NEEDED_FOR_A_PILOT_MB = 500, 10
@@ -191,8 +191,8 @@ def _preparing(folder: Path) -> Iterator[None]:
 
 def is_being_written(folder: Path) -> bool:
     try:
-        if (folder / _LOCK).exists():
-            with filelock.FileLock(folder / _LOCK).acquire(blocking=False):
+        if (folder / LOCK).exists():
+            with filelock.FileLock(folder / LOCK).acquire(blocking=False):
                 pass
     except OSError as error:  # Where nothing can be locked, nothing is being written.
         return isinstance(error, filelock.Timeout)
@@ -218,7 +218,7 @@ def open_store(folder: Path, resume: bool) -> Iterator[Store]:
         if resume and not (folder / JOURNAL).exists():
             raise InputError(f"{folder} holds no session to resume. Check the folder's name.")
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
+        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
     with lock:
         with reading(folder), _preparing(folder):
             if not resume:

@@ -2,6 +2,7 @@
 
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -67,6 +68,10 @@ def _signals_as_orders(orders: "SimpleQueue[Operator]", runs_paradigm: bool) -> 
         if threading.current_thread() is threading.main_thread():
             for number in signal.SIGINT, signal.SIGTERM:
                 stack.callback(signal.signal, number, signal.signal(number, abort))
+            if sys.platform != "win32" and not runs_paradigm:
+                # Ctrl-Z would stop the journal, while the children went on with the session.
+                before = signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+                stack.callback(signal.signal, signal.SIGTSTP, before)
         yield
 
 

@@ -14,6 +14,7 @@ from gazeserver.app.child import _raise_priority
 from gazeserver.app.kernel_cache import require_kernel_cache
 from gazeserver.cli.main import gazeserver as command_line
 from protocol.errors import InputError
+from tests.live.test_people import on_screen
 from tests.live.test_replay import wait_for
 from tests.scenario import GAZESERVER, gazeserver
 
@@ -125,3 +126,15 @@ def test_a_paradigms_imports_load_neither_pandas_nor_numba():
     code = "from gazeserver import *; import sys; Paradigm; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "pydantic" in modules and not {"pandas", "numba"} & set(modules)
+
+
+def test_ctrl_z_does_not_stop_the_journal(tmp_path):
+    options = "--participant", "1", "--out", tmp_path, "--gaze", "sim", "--display", "virtual"
+    with subprocess.Popen([*GAZESERVER, "run", "demo", *options], process_group=0) as process:
+        try:
+            wait_for(lambda: on_screen(tmp_path).number)
+            os.killpg(process.pid, signal.SIGTSTP)
+            time.sleep(0.3)
+            assert psutil.Process(process.pid).status() != psutil.STATUS_STOPPED
+        finally:
+            process.kill()

@@ -1,6 +1,6 @@
-from .app.recordings import read_recording as read_recording
-from .app.testing import assert_verifies as assert_verifies
-from .app.testing import dry_run as dry_run
+from .app.playback.recordings import read_recording as read_recording
+from .app.sessions.testing import assert_verifies as assert_verifies
+from .app.sessions.testing import dry_run as dry_run
 from .paradigm.definition import Block as Block
 from .paradigm.definition import Design as Design
 from .paradigm.definition import Paradigm as Paradigm

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gazeserver import Rig, Settings, State
-from gazeserver.app.job import Job
-from gazeserver.app.parent import run_job
+from gazeserver.app.driving.job import Job
+from gazeserver.app.driving.parent import run_job
 from gazeserver.engine.core import Engine
 from gazeserver.paradigm.attempt import Attempt
 from protocol.clock import MS

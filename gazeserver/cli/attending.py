@@ -10,13 +10,13 @@ from gazeserver.cli.output import note, print_json
 from protocol.errors import InputError, SessionError
 
 if TYPE_CHECKING:
-    from gazeserver.app.running import Run
+    from gazeserver.app.sessions.running import Run
     from gazeserver.cli.status import Status
     from protocol.records import Finished
 
 
 def run_and_report(run: "Run", out: Path, resume: bool, monitor_port: int, as_json: bool) -> None:
-    from gazeserver.app.tally import describe_timing
+    from gazeserver.app.driving.tally import describe_timing
 
     finished, status = _attend(run, out, resume, monitor_port)
     timing = status.summary()
@@ -33,9 +33,9 @@ def _attend(run: "Run", out: Path, resume: bool, monitor_port: int) -> tuple["Fi
     """Raises unless the session is complete, with all its files in `out`."""
     from queue import SimpleQueue
 
-    from gazeserver.app.broadcast import Broadcast
-    from gazeserver.app.outside import Outside
-    from gazeserver.app.parent import Reader
+    from gazeserver.app.driving.parent import Reader
+    from gazeserver.app.remote.broadcast import Broadcast
+    from gazeserver.app.remote.outside import Outside
     from gazeserver.cli.status import status_line
     from gazeserver.cli.terminal_keys import terminal_keys
     from protocol.door import LOOPBACK, Door, keys_folder
@@ -78,7 +78,7 @@ def _attend(run: "Run", out: Path, resume: bool, monitor_port: int) -> tuple["Fi
 
 
 def _left_on_tracker(run: "Run", out: Path) -> str:
-    from gazeserver.app.tracking import missing_edfs
+    from gazeserver.app.rig.tracking import missing_edfs
 
     if run.gaze != "eyelink" or not (edfs := missing_edfs(out)):
         return ""

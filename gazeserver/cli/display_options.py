@@ -11,7 +11,7 @@ from gazeserver.cli.numbers import Between
 from gazeserver.cli.output import note
 
 if TYPE_CHECKING:
-    from gazeserver.app.displays import DisplayOptions
+    from gazeserver.app.driving.displays import DisplayOptions
 
 # Each is named after its field of `DisplayOptions`.
 _OPTIONS = {
@@ -45,11 +45,11 @@ def display_options(
 
     @functools.wraps(command)
     def gathered(**values: Any) -> Any:
-        from gazeserver.app.child import LOOP, RENDERER, head_start
+        from gazeserver.app.driving.child import LOOP, RENDERER, head_start
 
         if is_live(values) and not values["fast"]:
             click.get_current_context().with_resource(head_start(LOOP, RENDERER))
-        from gazeserver.app.displays import DisplayOptions
+        from gazeserver.app.driving.displays import DisplayOptions
 
         display = DisplayOptions(**{name: values.pop(name) for name in _OPTIONS})
         return command(display=display, **values)
@@ -59,7 +59,7 @@ def display_options(
 
 def or_virtual(display: "DisplayOptions") -> "DisplayOptions":
     """For commands that need no window: without a desktop they take the virtual display."""
-    from gazeserver.app.displays import has_desktop
+    from gazeserver.app.driving.displays import has_desktop
 
     if display.display or display.fast or has_desktop():
         return display

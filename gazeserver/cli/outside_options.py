@@ -57,7 +57,7 @@ def outside_options(command: Callable[..., Any], for_client: bool = False) -> Ca
         display: Any = None,
         **values: Any,
     ) -> Any:
-        from gazeserver.app.outside import DisplayElsewhere, Outside, Part
+        from gazeserver.app.remote.outside import DisplayElsewhere, Outside, Part
         from gazeserver.markers import MarkerOptions
         from protocol.door import LOOPBACK, Door, keys_folder
 

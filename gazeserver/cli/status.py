@@ -8,7 +8,7 @@ from statistics import median
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
-from gazeserver.app.tally import Tally
+from gazeserver.app.driving.tally import Tally
 from gazeserver.cli.progress import new_progress
 from protocol.clock import MS, SECOND
 from protocol.display import Scene

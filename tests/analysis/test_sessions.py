@@ -11,8 +11,9 @@ from pytest import approx
 from gazeserver.analysis.economic import EconomicModel
 from gazeserver.analysis.inputs import read_studies
 from gazeserver.analysis.sessions import design_of
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.running import Request, Run
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.sessions.request import Request
+from gazeserver.app.sessions.running import Run
 from protocol.codec import encode
 from protocol.errors import InputError
 from protocol.tracker import TrackerEvent

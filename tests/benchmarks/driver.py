@@ -16,10 +16,10 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 import numpy as np
 
-from gazeserver.app.job import Job
-from gazeserver.app.parent import run_job
-from gazeserver.app.sources import open_feed
-from gazeserver.app.tracking import with_tracker
+from gazeserver.app.driving.job import Job
+from gazeserver.app.driving.parent import run_job
+from gazeserver.app.driving.sources import open_feed
+from gazeserver.app.rig.tracking import with_tracker
 from gazeserver.paradigm.progress import Checkpoint, SessionPlan
 from gazeserver.paradigm.runner import run_session
 from gazeserver.rig_file import read_rig

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from gazeserver.app import bench
-from gazeserver.app.displays import DisplayOptions
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.rig import bench
 from protocol.geometry import bounds
 from tests.benchmarks.peers.environment import ROOT, peer_python
 from tests.benchmarks.peers.observer import x_server
@@ -40,7 +40,7 @@ print(statistics.median(times))
 """
 CROWD = """
 from gazeserver import Block, Paradigm, Rectangle
-from gazeserver.app.bench import grid_of_aois
+from gazeserver.app.rig.bench import grid_of_aois
 async def trial(rig, plan):
     boxes, screen = [aoi.shape for aoi in grid_of_aois({count})], rig.screen
     side_deg = screen.size_deg(boxes[0].width)

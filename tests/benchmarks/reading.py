@@ -29,8 +29,8 @@ PEERS = {
 }
 FIRST_SAMPLE = """
 import pathlib, sys, time
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.replaying import Replay, replay
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.playback.replaying import Replay, replay
 class Stopper:
     def take(self, page):
         if page.samples and not hasattr(self, "done"):

@@ -14,8 +14,8 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.tally import Tally
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.driving.tally import Tally
 from protocol.clock import MS
 from replay.options import ReadOptions
 from tests.session.lab import lab_run

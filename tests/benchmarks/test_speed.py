@@ -3,7 +3,7 @@
 import pytest
 
 from gazeserver import Rectangle
-from gazeserver.app.bench import kernel_runs
+from gazeserver.app.rig.bench import kernel_runs
 from protocol.codec import decode, encode
 from protocol.display import Show
 from tests.scenario import looking, play

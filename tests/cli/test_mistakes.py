@@ -10,7 +10,7 @@ import click
 import psutil
 import pytest
 
-from gazeserver.app.child import _raise_priority
+from gazeserver.app.driving.child import _raise_priority
 from gazeserver.app.kernel_cache import require_kernel_cache
 from gazeserver.cli.main import gazeserver as command_line
 from protocol.errors import InputError

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from PIL import ImageGrab
 
-from gazeserver.app.child import Child
-from gazeserver.app.outside import Gate
+from gazeserver.app.driving.child import Child
+from gazeserver.app.remote.outside import Gate
 from gazeserver.client import Client
 from protocol import serving
 from protocol.display import Key, Scene, Setup
@@ -67,7 +67,7 @@ def test_the_trackers_screens_get_a_window_for_as_long_as_they_last(xvfb, keys):
 
     read_server_keys(keys)
     loop, gate = Link(), Gate("127.0.0.1", free_ports(), keys, Screen.nominal(640, 480), True)
-    gateway = Child("gazeserver.app.gateway", pickle.dumps((loop.invite(), gate)))
+    gateway = Child("gazeserver.app.remote.gateway", pickle.dumps((loop.invite(), gate)))
     with ThreadPoolExecutor() as pool:
         try:
             assert loop.accept(PATIENCE_S)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazeserver.app.desk import Desk
+from gazeserver.app.remote.desk import Desk
 from gazeserver.engine.core import Engine
 from gazeserver.experiments.served import paradigm
 from gazeserver.paradigm.progress import Checkpoint, SessionPlan

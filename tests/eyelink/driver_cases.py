@@ -7,7 +7,7 @@ from collections import deque
 import numpy as np
 import pytest
 
-from gazeserver.app.verdicts import judge_link, judge_settings
+from gazeserver.app.rig.verdicts import judge_link, judge_settings
 from gazeserver.eyelink.source import EyeLink, Filing
 from gazeserver.rig_file import RigFile
 from protocol.clock import MS, NEVER_NS, now_ns

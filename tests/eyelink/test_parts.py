@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazeserver.app.verdicts import judge_drawing, judge_refresh
+from gazeserver.app.rig.verdicts import judge_drawing, judge_refresh
 from gazeserver.eyelink.clock import ClockMap
 from gazeserver.eyelink.edf import new_edf, read_validations
 from gazeserver.eyelink.messages import Messages

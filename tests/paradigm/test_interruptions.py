@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from gazeserver.app.job import Job
-from gazeserver.app.parent import run_job
+from gazeserver.app.driving.job import Job
+from gazeserver.app.driving.parent import run_job
 from gazeserver.paradigm.progress import Checkpoint, SessionPlan
 from gazeserver.paradigm.runner import run_session
 from protocol.clock import MS

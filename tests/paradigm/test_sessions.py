@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from gazeserver import Block, Paradigm, Settings
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.running import Request, Run
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.sessions.request import Request
+from gazeserver.app.sessions.running import Run
 from gazeserver.paradigm.loading import parse_assignments
 from gazeserver.paradigm.progress import SessionPlan
 from protocol.errors import InputError

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import gazeserver
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.running import Request, Run
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.sessions.request import Request
+from gazeserver.app.sessions.running import Run
 from gazeserver.experiments.exp2 import session_order
 from gazeserver.experiments.rewards import bonus_pounds, points
 from protocol.display import Scene

@@ -18,11 +18,11 @@ from tests.session.lab import PARADIGM, lab_run
 
 SETTINGS = {"cards": 120, "reveal_ms": 200}
 VICTIMS = {
-    "loop": ["gazeserver.app.loop"],
+    "loop": ["gazeserver.app.driving.loop"],
     "renderer": ["renderer"],
-    "loop and renderer": ["gazeserver.app.loop", "renderer"],
+    "loop and renderer": ["gazeserver.app.driving.loop", "renderer"],
     "parent": ["parent"],
-    "all": ["parent", "gazeserver.app.loop", "renderer"],
+    "all": ["parent", "gazeserver.app.driving.loop", "renderer"],
 }
 
 

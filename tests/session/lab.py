@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.running import Request, Run
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.sessions.request import Request
+from gazeserver.app.sessions.running import Run
 
 PARADIGM = Path(__file__).with_name("lab_paradigm.py")
 AWKWARD = "=SUM(1) ../<script>document.title=\"hit\"</script> 'é',\t;"

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from gazeserver import load
-from gazeserver.app.reporting import write_report
+from gazeserver.app.sessions.reporting import write_report
 from gazeserver.session.bids.export import export
 from gazeserver.session.rows import TABLES
 from tests.session.make_fixture import FIXTURE

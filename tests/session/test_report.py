@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from gazeserver import load
-from gazeserver.app.reporting import write_report
+from gazeserver.app.sessions.reporting import write_report
 from gazeserver.report.overview import earnings, fit_logistic
 from gazeserver.report.quality import precision_px
 from protocol.clock import MS

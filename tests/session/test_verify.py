@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gazeserver import assert_verifies, dry_run, load
-from gazeserver.app.verifying import verify
+from gazeserver.app.sessions.verifying import verify
 from protocol.errors import InputError
 from tests.scenario import gazeserver
 from tests.session.lab import PARADIGM, edited, lab_run

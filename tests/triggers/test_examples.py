@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.running import Request, Run
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.sessions.request import Request
+from gazeserver.app.sessions.running import Run
 from protocol.records import PhaseEnded, TrialFinished
 from tests.scenario import Journal
 

@@ -8,7 +8,7 @@ from gazeserver.cli.output import json_option, note, print_json
 from protocol.limits import MAX_AOIS
 
 if TYPE_CHECKING:
-    from gazeserver.app.displays import DisplayOptions
+    from gazeserver.app.driving.displays import DisplayOptions
 
 
 @click.command()
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 @json_option
 def command(seconds: float, aois: int, display: "DisplayOptions", as_json: bool) -> None:
     """Measure the loop's latency by stage, and the kernels' speed, on this machine."""
-    from gazeserver.app.bench import time_kernels, time_loop
-    from gazeserver.app.tally import describe_timing
+    from gazeserver.app.driving.tally import describe_timing
+    from gazeserver.app.rig.bench import time_kernels, time_loop
 
     if display.fast:
         raise click.UsageError("bench measures real time. Leave out --fast.")

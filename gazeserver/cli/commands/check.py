@@ -50,7 +50,7 @@ def command(
 
 
 def _check(rig: "RigFile", out: Path, has_tracker: bool, as_json: bool) -> None:
-    from gazeserver.app.checking import check_rig
+    from gazeserver.app.rig.checking import check_rig
 
     note("Testing the rig. This takes about ten seconds.")
     verdicts = check_rig(rig, out, has_tracker)
@@ -70,7 +70,7 @@ def _check(rig: "RigFile", out: Path, has_tracker: bool, as_json: bool) -> None:
 
 
 def _photodiode(rig: "RigFile", patch: str, seconds: float, as_json: bool) -> None:
-    from gazeserver.app.photodiode import run_photodiode_test
+    from gazeserver.app.rig.photodiode import run_photodiode_test
     from gazeserver.cli.status import status_line
 
     with status_line() as status:

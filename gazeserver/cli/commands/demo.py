@@ -7,7 +7,7 @@ from gazeserver.cli.output import json_option, print_json
 from protocol.errors import SessionError
 
 if TYPE_CHECKING:
-    from gazeserver.app.displays import DisplayOptions
+    from gazeserver.app.driving.displays import DisplayOptions
 
 _COLUMNS = "dots_left", "dots_right", "choice1", "choice2", "seen_left_ms", "seen_right_ms"
 
@@ -18,8 +18,9 @@ _COLUMNS = "dots_left", "dots_right", "choice1", "choice2", "seen_left_ms", "see
 @json_option
 def command(gaze: str, display: "DisplayOptions", as_json: bool) -> None:
     """Play a few trials of Experiment 2, with no hardware and no files."""
-    from gazeserver.app.running import Request, Run
-    from gazeserver.app.tally import describe_timing
+    from gazeserver.app.driving.tally import describe_timing
+    from gazeserver.app.sessions.request import Request
+    from gazeserver.app.sessions.running import Run
     from gazeserver.cli.status import status_line
 
     display = or_virtual(display) if gaze == "sim" else display

@@ -13,7 +13,7 @@ def command(session: Path, as_json: bool) -> None:
 
     It takes the tracker's link, so no session may be running.
     """
-    from gazeserver.app.tracking import fetch_left_over
+    from gazeserver.app.rig.tracking import fetch_left_over
 
     sizes = fetch_left_over(session, note)
     if as_json:

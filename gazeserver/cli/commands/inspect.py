@@ -32,7 +32,7 @@ def command(
     FILE is an EyeLink ASC or EDF file, a BIDS _physio.tsv.gz file or its folder, a table with
     time, x and y, or a session folder.
     """
-    from gazeserver.app.recordings import open_recording
+    from gazeserver.app.playback.recordings import open_recording
     from gazeserver.cli.progress import progress_bars
     from replay.summary import summarize
 

@@ -21,7 +21,7 @@ def command(
     Open it before the session: a new window takes the keyboard, which pauses one. HOST is
     for a session on another machine, started there with --listen.
     """
-    from gazeserver.app.monitoring import watch
+    from gazeserver.app.remote.monitoring import watch
     from protocol.door import find_key
 
     watch(host, monitor_port, find_key(key, "listen", host), folder, width, screen)

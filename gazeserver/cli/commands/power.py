@@ -64,7 +64,7 @@ def command(
 ) -> None:
     """Simulate many studies, and count how often each effect is found."""
     require_extra()
-    from gazeserver.app.power import PowerPlan, simulate_power
+    from gazeserver.app.sessions.power import PowerPlan, simulate_power
     from gazeserver.cli.progress import progress_bars
     from gazeserver.paradigm.loading import parse_assignments
 

@@ -19,7 +19,7 @@ def command(host: str, port: int, key: Path | None, folder: Path | None) -> None
     import math
     from contextlib import closing
 
-    from gazeserver.app.far_renderer import render_for
+    from gazeserver.app.remote.far_renderer import render_for
     from gazeserver.client.connection import Connection
     from protocol.door import find_key
 

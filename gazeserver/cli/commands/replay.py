@@ -19,8 +19,8 @@ from gazeserver.cli.recording_options import (
 from protocol.errors import InputError
 
 if TYPE_CHECKING:
-    from gazeserver.app.dwell_table import FileDwell
-    from gazeserver.app.replaying import Replay
+    from gazeserver.app.playback.dwell_table import FileDwell
+    from gazeserver.app.playback.replaying import Replay
     from replay.options import ReadOptions
 
 _DURATION: dict[str, Any] = {"metavar": "MS", "type": Between(0, 60_000)}
@@ -70,7 +70,7 @@ def command(
 
     With --out or several FILES, play them all on virtual time and make one table of dwell.
     """
-    from gazeserver.app.replaying import Replay
+    from gazeserver.app.playback.replaying import Replay
 
     how = Replay(options=read_options, **{k: v for k, v in settings.items() if v is not None})
     if _is_for_a_table(files, out):
@@ -80,8 +80,8 @@ def command(
 
 
 def _play(file: Path, how: "Replay", as_json: bool) -> None:
-    from gazeserver.app.replaying import replay
-    from gazeserver.app.tally import describe_timing
+    from gazeserver.app.driving.tally import describe_timing
+    from gazeserver.app.playback.replaying import replay
     from gazeserver.cli.status import status_line
 
     with status_line() as status:
@@ -101,7 +101,12 @@ def _play(file: Path, how: "Replay", as_json: bool) -> None:
 def _tabulate(
     files: tuple[Path, ...], how: "Replay", out: Path | None, jobs: int | None, as_json: bool
 ) -> None:
-    from gazeserver.app.dwell_table import check_writable, dwell_of_files, save_table, write_table
+    from gazeserver.app.playback.dwell_table import (
+        check_writable,
+        dwell_of_files,
+        save_table,
+        write_table,
+    )
     from gazeserver.cli.progress import progress_bars
 
     if out:

@@ -14,7 +14,7 @@ def command(session: Path, out: Path | None, as_json: bool) -> None:
 
     It shows each trial's gaze against the screen, timing, gaze quality and a methods paragraph.
     """
-    from gazeserver.app.reporting import write_report
+    from gazeserver.app.sessions.reporting import write_report
     from gazeserver.cli.progress import working
 
     with working("Drawing", "trials") as advance:

@@ -56,8 +56,9 @@ def command(
 
     PARADIGM is a .py file, kaanders-exp1, kaanders-exp2-free or kaanders-exp2-fixed.
     """
-    from gazeserver.app.policies import policy_named
-    from gazeserver.app.running import Request, Run
+    from gazeserver.app.sessions.policies import policy_named
+    from gazeserver.app.sessions.request import Request
+    from gazeserver.app.sessions.running import Run
     from gazeserver.paradigm.loading import parse_assignments
 
     if asked["paradigm"] == "serve":

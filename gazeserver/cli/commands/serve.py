@@ -11,7 +11,7 @@ from gazeserver.cli.recording_options import faults_option, recording_options
 from gazeserver.cli.session_options import session_options
 
 if TYPE_CHECKING:
-    from gazeserver.app.outside import Outside
+    from gazeserver.app.remote.outside import Outside
 
 
 @click.command()
@@ -34,7 +34,8 @@ def command(
 
     That program connects with gazeserver.client, and the session ends when it leaves.
     """
-    from gazeserver.app.running import Request, Run
+    from gazeserver.app.sessions.request import Request
+    from gazeserver.app.sessions.running import Run
     from gazeserver.paradigm.loading import parse_assignments
 
     settings = parse_assignments(assignments)

@@ -18,7 +18,7 @@ def command(session: Path, paradigm: str | None, segment: int | None, as_json: b
     """
     from dataclasses import asdict
 
-    from gazeserver.app.verifying import verify
+    from gazeserver.app.sessions.verifying import verify
     from gazeserver.cli.progress import working
 
     with working("Verifying", "trials") as advance:

@@ -4,7 +4,7 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 
-from gazeserver.app.bare_hop import time_bare_hop_ms
+from gazeserver.app.rig.bare_hop import time_bare_hop_ms
 from protocol.clock import MS, now_ns, wait_until
 
 _HOPS = 2000

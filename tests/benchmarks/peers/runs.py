@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.parent import run_job
-from gazeserver.app.replaying import Replay, replay
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.driving.parent import run_job
+from gazeserver.app.playback.replaying import Replay, replay
 from gazeserver.engine.plan import PhasePlan
 from protocol.clock import MS
 from protocol.display import Flip

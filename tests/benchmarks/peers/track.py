@@ -10,7 +10,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from gazeserver.app.reveal import fill_with_dots
+from gazeserver.app.playback.reveal import fill_with_dots
 from replay.aoi_files import read_aois
 from replay.recording import open_recording
 from tests.benchmarks.peers.environment import ROOT

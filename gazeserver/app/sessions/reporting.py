@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gazeserver.app.tally import Tally
+from gazeserver.app.driving.tally import Tally
 from gazeserver.report.page import render, write_page
 from gazeserver.session.journal import open_journal
 from gazeserver.session.tables import load

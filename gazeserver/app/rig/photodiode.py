@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.job import Job
-from gazeserver.app.parent import Reader, run_job
-from gazeserver.app.sources import open_none
-from gazeserver.app.tally import Tally, spread
-from gazeserver.app.tracking import with_tracker
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.driving.job import Job
+from gazeserver.app.driving.parent import Reader, run_job
+from gazeserver.app.driving.sources import open_none
+from gazeserver.app.driving.tally import Tally, spread
+from gazeserver.app.rig.tracking import with_tracker
 from gazeserver.engine.plan import PhasePlan, TimedStep, Triggered
 from gazeserver.kernels.rule import Rule
 from gazeserver.rig_file import RigFile

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import zmq
 
-from gazeserver.app.child import RENDERER, Child
+from gazeserver.app.driving.child import RENDERER, Child
 from protocol.codec import Message, encode
 from protocol.display import Failed, Ready, Setup
 from protocol.door import Socket

@@ -8,9 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.running import Request, Run
-from gazeserver.app.verifying import verify
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.sessions.request import Request
+from gazeserver.app.sessions.running import Run
+from gazeserver.app.sessions.verifying import verify
 from gazeserver.session.tables import load
 from replay.options import ReadOptions
 

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 
-from gazeserver.app.job import Job
-from gazeserver.app.parent import Reader, run_job
-from gazeserver.app.provenance import describe_segment, refuse_changes
-from gazeserver.app.request import Request as Request
-from gazeserver.app.tracking import with_tracker
+from gazeserver.app.driving.job import Job
+from gazeserver.app.driving.parent import Reader, run_job
+from gazeserver.app.rig.tracking import with_tracker
+from gazeserver.app.sessions.provenance import describe_segment, refuse_changes
+from gazeserver.app.sessions.request import Request
 from gazeserver.eyelink.library import import_pylink
 from gazeserver.paradigm.loading import BUILT_IN, check_settings, load_paradigm
 from gazeserver.paradigm.mistakes import blaming

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from gazeserver.app.window import Window, await_any
+from gazeserver.app.remote.window import Window, await_any
 from gazeserver.client.clock import ServerClock
 from gazeserver.client.connection import Connection, Disconnected
 from protocol.clock import SECOND, now_ns

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gazeserver.app import verdicts
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.job import Job, Surroundings
-from gazeserver.app.parent import run_job
-from gazeserver.app.tally import Tally
-from gazeserver.app.tracking import open_eyelink
-from gazeserver.app.verdicts import Verdict
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.driving.job import Job, Surroundings
+from gazeserver.app.driving.parent import run_job
+from gazeserver.app.driving.tally import Tally
+from gazeserver.app.rig import verdicts
+from gazeserver.app.rig.tracking import open_eyelink
+from gazeserver.app.rig.verdicts import Verdict
 from gazeserver.engine.plan import PhasePlan, TimedStep
 from gazeserver.eyelink.connection import TrackerError
 from gazeserver.eyelink.library import import_pylink

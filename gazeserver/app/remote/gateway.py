@@ -8,10 +8,10 @@ For a renderer on a second machine it passes the display's messages both ways.
 import pickle
 import threading
 
-from gazeserver.app.desk import Desk
-from gazeserver.app.outside import Gate
-from gazeserver.app.reception import Peer, Reception
-from gazeserver.app.window import Window, await_any
+from gazeserver.app.remote.desk import Desk
+from gazeserver.app.remote.outside import Gate
+from gazeserver.app.remote.reception import Peer, Reception
+from gazeserver.app.remote.window import Window, await_any
 from protocol import display, serving
 from protocol.child import take_job
 from protocol.clock import SECOND, now_ns

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from gazeserver.app.broadcast import subscribe_to
+from gazeserver.app.remote.broadcast import subscribe_to
 from protocol.codec import decode
 from protocol.errors import SessionError
 from protocol.monitor import Glimpse, Staged

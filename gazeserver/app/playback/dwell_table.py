@@ -13,8 +13,8 @@ from typing import TextIO
 
 from joblib import Parallel, cpu_count, delayed
 
-from gazeserver.app.replaying import Replay, ReplayTally
-from gazeserver.app.virtual_time import run_on_virtual_time
+from gazeserver.app.driving.virtual_time import run_on_virtual_time
+from gazeserver.app.playback.replaying import Replay, ReplayTally
 from gazeserver.session.sheet import cell
 from protocol.clock import MS
 from protocol.errors import GazeError, InputError

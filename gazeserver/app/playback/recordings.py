@@ -18,7 +18,7 @@ def open_recording(path: Path, options: ReadOptions) -> Recording:
 
         folder = path.parent if path.name == JOURNAL else path
         if (folder / JOURNAL).exists():
-            from gazeserver.app.session_reader import read_session
+            from gazeserver.app.playback.session_reader import read_session
 
             reader = partial(read_session, folder, options.eye)
             return Recording(path, "session", reader, options, "It was run without gaze.")

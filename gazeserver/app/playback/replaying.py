@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.job import Job, Surroundings
-from gazeserver.app.parent import Reader, run_job
-from gazeserver.app.recordings import open_recording
-from gazeserver.app.reveal import reveal_plan, reveal_until_gaze_ends
-from gazeserver.app.sources import with_faults
-from gazeserver.app.tally import Tally
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.driving.job import Job, Surroundings
+from gazeserver.app.driving.parent import Reader, run_job
+from gazeserver.app.driving.sources import with_faults
+from gazeserver.app.driving.tally import Tally
+from gazeserver.app.playback.recordings import open_recording
+from gazeserver.app.playback.reveal import reveal_plan, reveal_until_gaze_ends
 from gazeserver.engine.plan import BLINK_GRACE_MS, VISIT_MS, PhasePlan
 from protocol.errors import InputError, SessionError
 from protocol.geometry import Screen

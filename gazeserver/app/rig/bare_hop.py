@@ -12,11 +12,11 @@ from pathlib import Path
 import msgpack
 import zmq
 
-from gazeserver.app.child import Child, schedule_in_real_time
+from gazeserver.app.driving.child import Child, schedule_in_real_time
 from protocol.child import take_job
 from protocol.clock import MS, now_ns, wait_until
 
-_MODULE = "gazeserver.app.bare_hop"
+_MODULE = "gazeserver.app.rig.bare_hop"
 _WARM_UP = 100
 
 

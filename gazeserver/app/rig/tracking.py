@@ -8,13 +8,14 @@ from pathlib import Path
 
 import filelock
 
-from gazeserver.app.job import Job, Surroundings
-from gazeserver.app.verdicts import judge_link, judge_refresh
+from gazeserver.app.driving.job import Job, Surroundings
+from gazeserver.app.rig.verdicts import judge_link, judge_refresh
 from gazeserver.eyelink.connection import Connection, TrackerError
 from gazeserver.eyelink.edf import Edf, fetch
 from gazeserver.eyelink.source import EyeLink, Filing
 from gazeserver.rig_file import RigFile
 from gazeserver.session.journal import open_journal
+from gazeserver.session.layout import LOCK
 from protocol.display import Setup
 from protocol.errors import InputError, SessionError
 from protocol.tracker import GazeSource, TrackerEvent
@@ -85,7 +86,7 @@ def fetch_left_over(folder: Path, say: Callable[[str], None]) -> dict[str, int]:
     with open_journal(folder) as journal:
         address = RigFile.model_validate(journal.description.rig).tracker.address
     try:
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(f"{folder} is still running, and will fetch its own file.") from None
     except OSError as error:

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gazeserver.app import sources
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.job import Job
+from gazeserver.app.driving import sources
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.driving.job import Job
 from gazeserver.rig_file import RigFile
 from protocol.errors import InputError
 from protocol.geometry import Screen
@@ -64,7 +64,7 @@ class Request:
         screen = rig.screen.geometry if rig else Screen.nominal(*_PILOT_SCREEN_PX)
         if self.gaze_kind != "file":
             return screen
-        from gazeserver.app.recordings import open_recording
+        from gazeserver.app.playback.recordings import open_recording
 
         path, size_px = Path(str(self.gaze)), (screen.width_px, screen.height_px)
         recorded_px = open_recording(path, self.read_options).screen_px

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gazeserver.app.bare_hop import time_bare_hop_ms
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.replaying import Replay, replay
-from gazeserver.app.tally import Tally, spread
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.driving.tally import Tally, spread
+from gazeserver.app.playback.replaying import Replay, replay
+from gazeserver.app.rig.bare_hop import time_bare_hop_ms
 from gazeserver.kernels.dwell import DwellCounter
 from gazeserver.kernels.rule import Rule
 from gazeserver.kernels.rules import Watch

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from gazeserver.app.provenance import paradigm_source
-from gazeserver.app.verify_contrast import contrast
+from gazeserver.app.sessions.provenance import paradigm_source
+from gazeserver.app.sessions.verify_contrast import contrast
 from gazeserver.engine.core import Engine, Program
 from gazeserver.paradigm.loading import BUILT_IN, load_paradigm
 from gazeserver.paradigm.runner import run_session

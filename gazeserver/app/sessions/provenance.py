@@ -9,14 +9,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gazeserver.app.job import Job
+from gazeserver.app.driving.job import Job
 from gazeserver.paradigm.progress import Checkpoint
 from gazeserver.session.layout import Description, Segment
 from protocol.clock import now_ns
 from protocol.errors import InputError
 
 if TYPE_CHECKING:
-    from gazeserver.app.running import Run
+    from gazeserver.app.sessions.running import Run
 
 _LIBRARIES = "gazeserver", "numpy", "numba", "pyglet", "pyzmq", "msgpack", "pydantic"
 _OWN = "gazeserver", "protocol", "renderer", "replay"

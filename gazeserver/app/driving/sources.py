@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from gazeserver.app.job import Surroundings
+from gazeserver.app.driving.job import Surroundings
 from protocol.tracker import GazeSource
 from replay.faults import Faults, FaultySource, parse_faults
 from replay.mouse import Mouse
@@ -35,7 +35,7 @@ def open_feed(
     speed: float = 1.0,
     skip_gaps: bool = False,
 ) -> GazeSource:
-    from gazeserver.app.recordings import open_recording
+    from gazeserver.app.playback.recordings import open_recording
     from replay.feed import Feed
 
     return Feed(open_recording(path, options), speed, skip_gaps)

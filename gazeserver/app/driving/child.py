@@ -11,7 +11,7 @@ import psutil
 
 from protocol.child import frame_job
 
-LOOP, RENDERER = "gazeserver.app.loop", "renderer"
+LOOP, RENDERER = "gazeserver.app.driving.loop", "renderer"
 
 # In a group of its own, a child does not get the terminal's Ctrl-C, even while it starts.
 _OWN_GROUP: dict[str, Any]

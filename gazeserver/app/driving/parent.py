@@ -11,8 +11,8 @@ from typing import Protocol
 
 from wakepy import keep
 
-from gazeserver.app.child import LOOP, RENDERER, Child
-from gazeserver.app.job import Job
+from gazeserver.app.driving.child import LOOP, RENDERER, Child
+from gazeserver.app.driving.job import Job
 from protocol.clock import SECOND, now_ns
 from protocol.codec import Message, encode
 from protocol.display import Failed
@@ -49,7 +49,7 @@ def run_job(
     with _signals_as_orders(queue, job.fast), awake:
         if not job.fast:
             return _Family(job, read, take_orders).run()
-        from gazeserver.app.virtual_time import run_on_virtual_time
+        from gazeserver.app.driving.virtual_time import run_on_virtual_time
 
         return run_on_virtual_time(job, read, take_orders)
 
@@ -153,7 +153,7 @@ class _Family:
     def _start_renderer(self, invitation: Invitation) -> None:
         if not self._finished:
             self._renderer = (
-                Child("gazeserver.app.gateway", pickle.dumps((invitation, self._job.door)))
+                Child("gazeserver.app.remote.gateway", pickle.dumps((invitation, self._job.door)))
                 if self._job.door
                 else Child(RENDERER, encode(invitation))
             )

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from gazeserver.app.desk import ANSWERS
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.job import Job, Surroundings
-from gazeserver.app.reception import Reception
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.driving.job import Job, Surroundings
+from gazeserver.app.remote.desk import ANSWERS
+from gazeserver.app.remote.reception import Reception
 from gazeserver.markers import MarkerOptions, Sender
 from protocol.codec import Message
 from protocol.display import Setup

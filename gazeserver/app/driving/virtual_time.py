@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 
-from gazeserver.app.circuit import Circuit
-from gazeserver.app.job import Job, Surroundings
+from gazeserver.app.driving.circuit import Circuit
+from gazeserver.app.driving.job import Job, Surroundings
 from protocol.clock import MS, NEVER_NS, SECOND
 from protocol.codec import Message
 from protocol.display import MeasureWords, Ready, Scene, Setup, Show

@@ -17,10 +17,11 @@ from gazeserver.analysis.findings import Progress, no_progress
 from gazeserver.analysis.inputs import assemble
 from gazeserver.analysis.sessions import SOURCES, session_part
 from gazeserver.analysis.sources import Part
-from gazeserver.app.displays import DisplayOptions
-from gazeserver.app.policies import LOWEST_BIAS, policy_named
-from gazeserver.app.running import Request, Run
-from gazeserver.app.tally import Tally
+from gazeserver.app.driving.displays import DisplayOptions
+from gazeserver.app.driving.tally import Tally
+from gazeserver.app.sessions.policies import LOWEST_BIAS, policy_named
+from gazeserver.app.sessions.request import Request
+from gazeserver.app.sessions.running import Run
 from gazeserver.session.sheet import cell
 from protocol.errors import SessionError
 from protocol.tables import Table

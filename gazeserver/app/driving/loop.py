@@ -23,14 +23,14 @@ from protocol.samples import newest
 from protocol.tracker import GazeSource
 
 if TYPE_CHECKING:
-    from gazeserver.app.circuit import Circuit
+    from gazeserver.app.driving.circuit import Circuit
 
 _PAGE_NS = 20 * MS
 _DISPLAY_SILENT_PAGES = 10 * SECOND // _PAGE_NS
 _START_UP_S = 60
 
 # The kernels load while the parent prepares the job and the window opens.
-_loading = threading.Thread(target=import_module, args=["gazeserver.app.circuit"])
+_loading = threading.Thread(target=import_module, args=["gazeserver.app.driving.circuit"])
 
 
 def main() -> None:
@@ -58,8 +58,8 @@ def _serve(
             break
     display.send(setup)
     _loading.join()
-    from gazeserver.app.circuit import Circuit
-    from gazeserver.app.job import Surroundings
+    from gazeserver.app.driving.circuit import Circuit
+    from gazeserver.app.driving.job import Surroundings
 
     job = pickle.loads(pickled_job)
     early, ready = _await_ready(display, dismissed)

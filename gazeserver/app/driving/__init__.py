@@ -1,0 +1,1 @@
+"""Drives one job, in three processes or on virtual time."""

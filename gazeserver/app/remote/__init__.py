@@ -1,0 +1,1 @@
+"""Other programs and machines: clients, markers, monitors and a far renderer."""

@@ -89,10 +89,17 @@ def _slots(form: TableForm) -> Ints:
         wanted[f"{side}valid"] = _VALID + eye
     if not any(role.endswith("_valid") for role in form.columns):
         wanted["valid"] = _VALID
+    elif _flags_share_a_position(form):
+        wanted |= {"left_valid": _VALID, "right_valid": _VALID + 1}
     slots = np.full(max(form.columns.values()) + 1, -1, np.int64)
     for role, index in form.columns.items():
         slots[index] = wanted.get(role, -1)
     return slots
+
+
+def _flags_share_a_position(form: TableForm) -> bool:
+    flags = {role for role in form.columns if role.endswith("valid")}
+    return gaze_sides(form.columns) == [""] and flags == {"left_valid", "right_valid"}
 
 
 def _sound_rows(
@@ -134,6 +141,8 @@ def _cells(chunk: bytes, shape: Ints, form: TableForm) -> list[str]:
 
 def _obey_flags(values: Floats, form: TableForm) -> None:
     lost = values[:, _VALID:_LABEL] > 1 if form.valid_is_low else values[:, _VALID:_LABEL] == 0
+    if _flags_share_a_position(form):
+        lost[:, 0] = lost.all(axis=1)
     one_flag = not any(role.endswith("_valid") for role in form.columns)
     values[lost[:, 0], 1] = values[lost[:, 0 if one_flag else 1], 4] = np.nan
 

@@ -115,6 +115,14 @@ def test_the_rows_of_keys_and_mouse_in_a_tobii_export_are_no_samples(tmp_path):
     )
 
 
+def test_one_position_is_lost_where_both_eyes_are_invalid(tmp_path):
+    content = table(60, "time,x,y,validity_left,validity_right", "{t},{x},{y},0,0")
+    for y_px, codes in (510.3, "4,0"), (511.3, "0,4"), (512.3, "4,4"):
+        content = content.replace(f"{y_px},0,0", f"{y_px},{codes}")
+    read = read_recording(write(tmp_path, content.replace("5040,", "5039,,,,\n5040,")))
+    assert (len(read), np.flatnonzero(np.isnan(read.x_px)).tolist()) == (60, [12])
+
+
 def test_a_line_break_in_the_first_rows_note_costs_no_sample(tmp_path):
     content = table(60, "time,x,y,note", "{t},{x},{y},a").replace(",a\n", ',"a\nb"\n', 1)
     with pytest.warns(UserWarning, match="line 3"):

@@ -69,7 +69,7 @@ def head_start(*modules: str) -> Iterator[None]:
 
 class Child:
     def __init__(self, module: str, job: bytes) -> None:
-        self._process = _waiting.pop(module, None) or _start(module)
+        self._process = _waiting.pop(module) if module in _waiting else _start(module)
         self.has_priority = _raise_priority(self._process.pid)  # Its threads will inherit it.
         assert self._process.stdin
         self._stdin = self._process.stdin

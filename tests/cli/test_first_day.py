@@ -1,10 +1,12 @@
 """A first day's slips at the command line, and computers that are not set up like ours."""
 
+import ast
 import os
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import click
 import psutil
@@ -138,3 +140,7 @@ def test_ctrl_z_does_not_stop_the_journal(tmp_path):
             assert psutil.Process(process.pid).status() != psutil.STATUS_STOPPED
         finally:
             process.kill()
+
+
+def test_the_set_up_script_parses_on_the_python_that_comes_with_macos():
+    ast.parse((Path(__file__).parents[2] / "scripts/dev.py").read_text(), feature_version=(3, 8))

@@ -19,10 +19,12 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as stored:
             if max(stored.size) > MAX_SIDE_PX:
-                raise ValueError(f"a side is longer than {MAX_SIDE_PX} pixels")
+                raise InputError(
+                    f"The image {path} has a side of over {MAX_SIDE_PX} pixels. Scale it down."
+                )
             # Pillow scales a deep PNG or PGM to 16 bits. Others do not say which level is white.
             if stored.mode in ("I", "F") and not (stored.mode == "I" and stored.format in _SCALED):
-                raise ValueError("it has 32-bit levels")
+                raise InputError(f"The image {path} has 32-bit levels. Save it with 8 or 16.")
             yield stored
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or error

@@ -24,10 +24,9 @@ class Sender(Protocol):
 def _import(kind: str) -> ModuleType:
     try:
         return import_module(f"gazeserver.markers.{kind}")
-    except ImportError as error:
-        raise InputError(
-            f"--{kind} needs {error.name}. Install gazeserver with its extra [{kind}]."
-        ) from None
+    except ImportError:
+        package = {"lsl": "pylsl", "ttl": "pyserial"}[kind]
+        raise InputError(f"--{kind} needs {package}. Install it: pip install {package}") from None
 
 
 @dataclass(frozen=True)

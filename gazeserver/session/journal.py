@@ -1,11 +1,13 @@
 """Reads a session's journal. Nothing stored in it is ever run."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from sqlite3 import SQLITE_ERROR
 from typing import TypeVar, cast
+from urllib.parse import quote
 
 import numpy as np
 import zstandard
@@ -114,7 +116,8 @@ def open_database(folder: Path) -> Iterator[sqlite3.Connection]:
     file = folder / JOURNAL
     if not file.is_file():
         raise InputError(f"{folder} holds no session. Give the folder that `run --out` named.")
-    address = f"{file.resolve().as_uri()}?mode=ro"
+    # `as_uri` would make a network drive's server the URI's authority, which SQLite refuses.
+    address = f"file:{quote(os.fsencode(file.resolve()), safe='')}?mode=ro"
     with reading(folder), closing(sqlite3.connect(address, uri=True)) as database:
         database.execute("BEGIN")
         yield database

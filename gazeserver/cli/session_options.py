@@ -44,7 +44,9 @@ _OPTIONS = [
     click.option(
         "--accept-rig", is_flag=True, help="Start although the rig fails; it goes on record."
     ),
-    click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="By default a new one."),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="By default a new one."
+    ),
     set_option,
     click.option("--resume", is_flag=True, help="Go on with the session in that folder."),
     monitor_port_option,

@@ -60,7 +60,7 @@ def command(
     jobs: int | None,
     as_json: bool,
 ) -> None:
-    """Run the analyses of Kaanders et al. 2022.
+    """Run the analyses of the built-in study (Kaanders 2022).
 
     Each PATH is a session folder, one of the authors' tables, or a folder of either.
     """

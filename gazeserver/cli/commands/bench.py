@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @display_options
 @json_option
 def command(seconds: float, aois: int, display: "DisplayOptions", as_json: bool) -> None:
-    """Measure the loop's latency by stage, and the kernels' speed, on this machine."""
+    """Measure latency by stage, and the kernels, on this machine."""
     from gazeserver.app.driving.tally import describe_timing
     from gazeserver.app.rig.bench import time_kernels, time_loop
 

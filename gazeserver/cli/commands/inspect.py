@@ -27,7 +27,7 @@ _BLOCKS_SHOWN = 30
 def command(
     file: Path, messages: bool, all_blocks: bool, read_options: "ReadOptions", as_json: bool
 ) -> None:
-    """Summarise a recording: blocks, rate, eyes, screen, loss and messages.
+    """Summarise a recording: blocks, rate, eyes, loss and messages.
 
     FILE is an EyeLink ASC or EDF file, a BIDS _physio.tsv.gz file or its folder, a table with
     time, x and y, or a session folder.

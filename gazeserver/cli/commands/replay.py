@@ -66,9 +66,10 @@ def command(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Play a recording through the live loop, showing a patch in each AOI while gaze is in it.
+    """Play a recording through the live loop.
 
-    With --out or several FILES, play them all on virtual time and make one table of dwell.
+    Each AOI shows a patch while gaze is in it. With --out or several FILES, all are played on
+    virtual time and make one table of dwell.
     """
     from gazeserver.app.playback.replaying import Replay
 

@@ -30,7 +30,7 @@ def command(
     as_json: bool,
     **asked: Any,
 ) -> None:
-    """Run the tracker, rules and journal for a program that draws its own screen.
+    """Run a session for a program that draws its own screen.
 
     That program connects with gazeserver.client, and the session ends when it leaves.
     """

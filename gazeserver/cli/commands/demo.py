@@ -17,7 +17,7 @@ _COLUMNS = "dots_left", "dots_right", "choice1", "choice2", "seen_left_ms", "see
 @display_options
 @json_option
 def command(gaze: str, display: "DisplayOptions", as_json: bool) -> None:
-    """Play a few trials of Experiment 2, with no hardware and no files."""
+    """Play a few trials of Experiment 2, with no hardware."""
     from gazeserver.app.driving.tally import describe_timing
     from gazeserver.app.sessions.request import Request
     from gazeserver.app.sessions.running import Run

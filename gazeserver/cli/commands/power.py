@@ -62,7 +62,7 @@ from protocol.errors import InputError
 def command(
     assignments: tuple[str, ...], dask: str | None, jobs: int | None, as_json: bool, **design: Any
 ) -> None:
-    """Simulate many studies, and count how often each effect is found."""
+    """Simulate studies, and count how often each effect is found."""
     require_extra()
     from gazeserver.app.sessions.power import PowerPlan, simulate_power
     from gazeserver.cli.progress import progress_bars

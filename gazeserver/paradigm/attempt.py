@@ -15,7 +15,7 @@ from protocol.clock import ns_from_ms
 from protocol.display import Key
 from protocol.geometry import Ellipse
 from protocol.marks import Figure, Layer
-from protocol.records import Marker, PhaseEnded
+from protocol.records import Marker, Notice, PhaseEnded
 from protocol.tracker import Adjust, Done
 
 if TYPE_CHECKING:  # The engine brings numba, which loading a paradigm does not need.
@@ -50,7 +50,7 @@ class Attempt:
             except (Interruption, Ending) as cut:
                 self.cut_short(cut)
 
-        self._check()
+        self.check()
         self._last_call = guarded(), if_forgotten
         return self._last_call[0]
 
@@ -61,11 +61,11 @@ class Attempt:
 
     def finish(self) -> None:
         """Call when the paradigm's code has returned."""
-        self._check()
+        self.check()
         for text, code in self.markers:
             self.engine.emit(Marker(text, self.engine.now_ns, code))
 
-    def _check(self) -> None:
+    def check(self) -> None:
         if self._cut:
             raise self._cut
         if self._last_call:
@@ -111,6 +111,12 @@ class Attempt:
             raise ValueError(f"The phase {plan.name!r} needs gaze. Run it with --gaze.")
         if plan.aois or plan.rules:
             await self.record()
+        half_frame_ms = 500 / self.engine.rig.display.frame_hz
+        if brief := [
+            s.duration_ms for s in plan.steps if s.layers and s.duration_ms < half_frame_ms
+        ]:
+            text = f"{brief[0]:g} ms in {plan.name!r} became one frame. Did you mean seconds?"
+            self.engine.emit(Notice(text))
         phase = self.engine.open(plan)
         return phase, await self.engine.started()
 

@@ -1,5 +1,6 @@
 """What a paradigm file declares."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -31,6 +32,14 @@ S = TypeVar("S", bound=Settings)
 Screens = Callable[[Any], Awaitable[Any]]  # An `async def` that takes the rig.
 
 
+def _need_async(*functions: Any) -> None:
+    """Or a plain `farewell` would fail only at the end of the session."""
+    for each in functions:
+        name = each.__name__ if inspect.isfunction(each) else ""
+        if name.isidentifier() and not inspect.iscoroutinefunction(inspect.unwrap(each)):
+            raise TypeError(f"Write `async def {name}`.")
+
+
 @dataclass(frozen=True)
 class Block:
     """One trial for each plan, in order. A broken trial goes to the end of its block."""
@@ -39,6 +48,9 @@ class Block:
     practice: bool = False
     before: Screens | None = None
     until: Callable[[Any], bool] | None = None  # Given the state, ends the block early.
+
+    def __post_init__(self) -> None:
+        _need_async(self.before)
 
 
 @dataclass(frozen=True)
@@ -59,8 +71,12 @@ class Paradigm:
     state: type[State] = State
     uses_gaze: bool = True  # If so, it needs `--gaze`.
     welcome: Screens | None = None
+    welcome_back: Screens | None = None  # On `--resume`, after the calibration.
     farewell: Screens | None = None  # May return a dict: the session's summary.
     # Reads files once, given the settings. Its result, plain JSON data, is stored in the session.
     materials: Callable[[Any], Any] | None = None
     advice: Callable[[str], str] | None = None  # A line for the experimenter, given the ID.
     program: Callable[..., Awaitable[Any]] | None = None  # For `serve`, in place of the blocks.
+
+    def __post_init__(self) -> None:
+        _need_async(self.trial, self.welcome, self.welcome_back, self.farewell)

@@ -28,7 +28,11 @@ def _describe_problem(problem: "ErrorDetails") -> str:
     if not problem["loc"]:  # Of several fields together.
         return said
     given = "" if problem["type"].startswith("missing") else f" (got {problem['input']!r:.40})"
-    return f"{'.'.join(map(str, problem['loc']))}: {said}{given}"
+    first, *rest = problem["loc"]
+    place = (
+        f"argument {first + 1}" if isinstance(first, int) else ".".join(map(str, [first, *rest]))
+    )
+    return f"{place}: {said}{given}"
 
 
 @contextmanager

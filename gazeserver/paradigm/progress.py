@@ -1,7 +1,8 @@
 """What a session is, how far it has come, and the blocks and random streams that follow."""
 
+import pickle
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import cycle
@@ -55,8 +56,9 @@ class SessionPlan(BaseModel):
         generator = np.random.default_rng([self.seed, _DESIGN])
         design = Design(settings, generator, self.participant, self.materials)
         with _seeding_globals(self.seed):
-            blocks = list(paradigm.blocks(design))
-            if not all(isinstance(block, Block) for block in blocks):
+            given = paradigm.blocks(design)
+            blocks = list(given) if isinstance(given, Iterable) else []
+            if not blocks or not all(isinstance(block, Block) for block in blocks):
                 raise TypeError("`blocks` must return a list of Block(plans).")
             blocks = [replace(block, plans=list(block.plans)) for block in blocks]
         main = [block for block in blocks if block.plans and not block.practice]
@@ -70,6 +72,16 @@ class SessionPlan(BaseModel):
             if (left := left - len(block.plans)) <= 0:
                 break
         return cut
+
+    def check_blocks(self, paradigm: Paradigm, settings: Settings) -> None:
+        """A resumed session builds them anew, and would repeat some trials and leave out others."""
+        first, again = ([b.plans for b in self.blocks(paradigm, settings)] for _ in range(2))
+        try:
+            differ = first != again and pickle.dumps(first) != pickle.dumps(again)
+        except (pickle.PickleError, AttributeError, TypeError, ValueError):
+            return  # Plans that can be compared in neither way.
+        if differ:
+            raise ValueError("`blocks` gives other plans each time. Draw on design.random alone.")
 
 
 class Checkpoint(BaseModel):

@@ -79,8 +79,8 @@ class Responses(RigBase[S, T]):
         name: str = "choice",
     ) -> Response[_V]:
         """Wait for one of the keys, and answer with its option. Stimuli among those are drawn."""
-        if not options:
-            raise ValueError("A choice needs at least one key.")
+        if not options or not isinstance(options, Mapping):
+            raise ValueError('Give each key its option, as in {"f": "yes", "j": "no"}.')
         draft = self._draft(name, also)
         keys, values = key_names(options), list(options.values())
         stimuli = [value for value in values if isinstance(value, Stimulus)]

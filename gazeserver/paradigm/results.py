@@ -32,6 +32,8 @@ class Ledger:
         self._rows.update({watched: record.dwell[row] for watched, row in rows.items()})
 
     def __getitem__(self, watched: Stimulus | str) -> Dwell:
+        if isinstance(watched, str) and f"{watched}#2" in self._rows:
+            raise LookupError(f"Several AOIs are named {watched!r}. Give each its own name.")
         if watched not in self._rows:
             names = ", ".join(row.name for row in self.dwell) or "nothing"
             raise LookupError(f"That is no AOI of this phase, whose ledger holds: {names}.")

@@ -55,7 +55,7 @@ class _Runner:
         elif at.block >= len(blocks) or max(at.queue, default=-1) >= len(blocks[at.block].plans):
             raise ValueError("`blocks` gives fewer trials than when this session began. Undo that.")
         elif self._has_trial() or at.block + 1 < len(blocks):
-            await self._screens(_welcome_back, 0)
+            await self._screens(self._welcome_back, 0)
         while (has_trial := self._has_trial()) or at.block + 1 < len(blocks):
             self._supervisor.stop_if_asked()
             if has_trial:
@@ -67,6 +67,10 @@ class _Runner:
         with self._supervisor.letting_finish():
             summary = await self._screens(self._paradigm.farewell, len(blocks) + 1)
         return _as_row(summary, "farewell")
+
+    async def _welcome_back(self, rig: Rig[Any, Any]) -> None:
+        await rig.calibrate()
+        await (self._paradigm.welcome_back or _say_we_go_on)(rig)
 
     def _has_trial(self) -> bool:
         """Whether the present block goes on."""
@@ -88,7 +92,11 @@ class _Runner:
     ) -> _R:
         """The paradigm's changes to its state count only if it gets to the end."""
         rig: Rig[Any, Any] = Rig(attempt, self._state(), random, self._plan.materials)
-        result = await work(rig)
+        try:
+            result = await work(rig)
+        except (AttributeError, TypeError):
+            attempt.check()  # Using the result of a phase that was not awaited raises these.
+            raise
         attempt.finish()
         saved = rig.state.model_dump_json(warnings="error")
         self._paradigm.state.model_validate_json(saved)
@@ -164,8 +172,7 @@ class _Runner:
         return first | own | last
 
 
-async def _welcome_back(rig: Rig[Any, Any]) -> None:
-    await rig.calibrate()
+async def _say_we_go_on(rig: Rig[Any, Any]) -> None:
     await rig.instruct("We go on from where we stopped.\n\nPress the space bar when you are ready.")
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import KW_ONLY
 from functools import lru_cache
-from typing import Annotated, Literal, TypeVar, cast, dataclass_transform
+from typing import Annotated, Any, Literal, TypeVar, cast, dataclass_transform
 
+import numpy as np
 from PIL import ImageColor
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeFloat
 from pydantic.dataclasses import dataclass
@@ -21,9 +22,16 @@ Position = tuple[_Angle, _Angle]
 Size = Annotated[float, Field(gt=0, lt=180)]
 
 
-def _check_color(color: object) -> object:
+def _is_level(level: object) -> bool:
+    return isinstance(level, int | np.integer) and 0 <= int(level) <= 255
+
+
+def _check_color(color: Any) -> Any:
     if isinstance(color, str):
         ImageColor.getrgb(color)
+    # PsychoPy's (1.0, 0, 0) would otherwise be drawn all but black.
+    elif np.shape(color) != (3,) or not all(map(_is_level, color)):
+        raise ValueError('give a CSS name, "#rrggbb", or three whole numbers from 0 to 255')
     return color
 
 

@@ -7,14 +7,15 @@ import textwrap
 import pandas as pd
 import pytest
 
-from gazeserver import Block, Paradigm, Settings
+from gazeserver import Block, Cross, Paradigm, Settings
 from gazeserver.app.driving.displays import DisplayOptions
 from gazeserver.app.sessions.request import Request
 from gazeserver.app.sessions.running import Run
 from gazeserver.paradigm.loading import parse_assignments
 from gazeserver.paradigm.progress import SessionPlan
 from protocol.errors import InputError
-from tests.scenario import gazeserver
+from protocol.records import Notice
+from tests.scenario import gazeserver, play
 
 PARADIGM = """\
 from gazeserver import *
@@ -58,6 +59,11 @@ def read(file):
         ("x = 1 / 0", "ZeroDivisionError"),
         ("x = (1 2)", "invalid syntax"),
         ("rig.fixate()", "await"),
+        ("rig.fixate().rt_ms", "await"),
+        ("Cross(color=(1.0, 0, 0))", "whole numbers"),
+        ("await rig.choose_by_key(['f', 'j'])", "Give each key"),
+        ("(await rig.show([Cross(name='a'), Cross(name='a')], 50))['a']", "Several AOIs"),
+        ("Block([1], before=__import__('json').dumps)", "async def dumps"),
         ("Circle((0, 0), -1)", "greater than 0"),
         ("Circle((0, 0), 1, color='blurple')", "blurple"),
         ("Circle((512, 384), 1)", "less than 90"),
@@ -89,6 +95,22 @@ def test_a_mistake_is_reported_at_its_own_line(tmp_path, mistake, said):
         run(tmp_path, f"await rig.fixate()\n{mistake}\nawait rig.fixate()")
     assert said in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+def test_blocks_that_a_resumed_session_could_not_repeat_are_refused(tmp_path):
+    file = write(tmp_path, "pass")
+    unseeded = "__import__('numpy').random.default_rng().permutation(99)"
+    file.write_text(file.read_text().replace('"abc"', unseeded))
+    request = Request(
+        paradigm=str(file), participant="p", gaze="sim", display=DisplayOptions(fast=True)
+    )
+    with pytest.raises(InputError, match=r"design\.random"):
+        Run(request).into(tmp_path / "out")
+
+
+def test_a_duration_that_looks_like_seconds_is_pointed_out():
+    (notice,) = play(lambda rig: rig.show(Cross(), 0.5)).all(Notice)
+    assert "0.5 ms" in notice.text
 
 
 def test_settings_are_typed(tmp_path):

@@ -108,7 +108,7 @@ class Run:
             )
             # As it will be read back, so that `verify` and `--resume` see the same values.
             plan = SessionPlan.model_validate_json(plan.model_dump_json())
-            plan.blocks(paradigm, self.settings)
+            plan.check_blocks(paradigm, self.settings)
             paradigm.state()
         return plan
 

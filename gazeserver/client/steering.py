@@ -14,6 +14,7 @@ from protocol.display import Pointer
 from protocol.geometry import Aoi, Point, Shape
 from protocol.records import Dwell, PhaseEnded, Value
 
+_REPEAT_NS = 2_000_000
 _GOODBYE_POLLS = 100
 
 
@@ -49,6 +50,9 @@ class Client(Listener):
         self._on: frozenset[str] = frozenset()
         self._events: list[Event] = []
         self._seq = self._read_seq = self._read_ns = 0
+        self._told: tuple[tuple[str, ...], int] | None = None
+        self._told_ns = 0
+        self._pointed_px: Point | None = None
         self._connection.on_news = self._note
         try:
             claimed = self._connection.ask(serving.Claim("client", planned_trials), serving.Claimed)
@@ -98,7 +102,7 @@ class Client(Listener):
         if not self._in_phase:
             self._events = []
         self._connection.ask(request, serving.Ok)
-        self._in_phase = True
+        self._in_phase, self._told = True, None
 
     def active(self) -> frozenset[str]:
         """The AOIs whose rules are on."""
@@ -117,8 +121,11 @@ class Client(Listener):
         """Call it right after each flip, with the AOIs whose stimuli that flip shows."""
         flip_ns, offset_ns = self._stamp(time_ns), self._clock.offset_ns
         self._connection.take_news()
-        if self._in_phase:
-            names = (shown,) if isinstance(shown, str) else tuple(shown)
+        names = (shown,) if isinstance(shown, str) else tuple(shown)
+        # Without vertical sync a loop flips more often than the server takes messages.
+        is_repeat = (names, self._read_seq) == self._told and flip_ns < self._told_ns + _REPEAT_NS
+        if self._in_phase and (missed or not is_repeat):
+            self._told, self._told_ns = (names, self._read_seq), flip_ns
             read_ns = self._read_ns + offset_ns if self._read_ns else 0
             self._connection.send(serving.Flipped(flip_ns, names, self._read_seq, read_ns, missed))
         self._send_markers(flip_ns)
@@ -132,7 +139,9 @@ class Client(Listener):
 
     def point(self, position_px: Point) -> None:
         """The mouse's position, which is the gaze under `--gaze mouse`."""
-        self._connection.send(Pointer(self._on_wire(position_px), self._stamp(None)))
+        if (at_px := self._on_wire(position_px)) != self._pointed_px:
+            self._pointed_px = at_px
+            self._connection.send(Pointer(at_px, self._stamp(None)))
 
     def dwell(self) -> dict[str, Dwell]:
         """The running phase's ledger so far."""

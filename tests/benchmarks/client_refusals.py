@@ -118,4 +118,4 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        sys.exit(min(1, main(Path(temporary))))
+        sys.exit(bool(main(Path(temporary))))

@@ -1,6 +1,6 @@
 """The loop's own targets: the hop, the kernels beside PyGaze, many AOIs, and virtual time.
 
-python -m tests.benchmarks.loop [hop] [kernels] [crowd] [fast] [start]
+python -m tests.benchmarks.loop [hop] [kernels] [crowd] [stalled] [fast] [start]
 """
 
 import json
@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from gazeserver import load
 from gazeserver.app.driving.displays import DisplayOptions
 from gazeserver.app.rig import bench
 from protocol.geometry import bounds
@@ -40,6 +41,7 @@ print(statistics.median(times))
 """
 CROWD = """
 from gazeserver import Block, Paradigm, Rectangle
+from gazeserver import load
 from gazeserver.app.rig.bench import grid_of_aois
 async def trial(rig, plan):
     boxes, screen = [aoi.shape for aoi in grid_of_aois({count})], rig.screen
@@ -106,6 +108,25 @@ def crowd(targets, folder):
     targets.at_most("samples dropped", json.loads(done.stdout)["dropped"], 0)
 
 
+def stalled(targets, folder):
+    """Fixed viewing, with a monitor that freezes once it has connected."""
+    options = "--participant", "1", "--gaze", "sim", "--trials", "3", "--out", folder / "stalled"
+    command = [*GAZESERVER, "run", "kaanders-exp2-fixed", *options, "--json"]
+    with (
+        subprocess.Popen([*GAZESERVER, "monitor", "--width", "480"]) as monitor,
+        subprocess.Popen(command, stdout=subprocess.PIPE) as run,
+    ):
+        time.sleep(5)
+        assert psutil.Process(monitor.pid).net_connections()
+        psutil.Process(monitor.pid).suspend()
+        summary = json.load(run.stdout)
+        monitor.kill()
+    steps = load(folder / "stalled").steps
+    off = (steps.actual_frames != steps.planned_frames).sum()
+    targets.at_most(f"with a frozen monitor, steps not as planned of {len(steps)}", off, 0)
+    targets.at_most("and the margin, in frames", summary["latch_margin_ms"] * 0.06, 0.25)
+
+
 def _seconds(*arguments):
     """The whole process: the median of three runs."""
     times_s = []
@@ -159,7 +180,7 @@ def start(targets, folder):
 if __name__ == "__main__":
     targets = Targets()
     with tempfile.TemporaryDirectory() as name, x_server(Path(name)):
-        for part in hop, kernels, crowd, fast, start:
+        for part in hop, kernels, crowd, stalled, fast, start:
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part(targets, Path(name))
     sys.exit(targets.missed > 0)

@@ -149,3 +149,17 @@ def test_a_labs_own_protocol_is_named_and_not_run(tmp_path, name):
     done = subprocess.run([sys.executable, tmp_path / "study.py"], capture_output=True, text=True)
     assert f"Rename {tmp_path / name.split('/')[0]}:" in done.stderr
     assert not done.stdout
+
+
+def test_a_loop_without_vertical_sync_is_no_flood(serve):
+    server = serve()
+    with Client(**server.where) as client:
+        client.start_phase("spin", {"a": client.circle((100, 100), 50)})
+        for _ in range(30_000):
+            client.point((100, 100))
+            client.flipped(["a"])
+        ledger = client.end_phase()
+    assert ledger["a"].shown_ms == pytest.approx(
+        (ledger.phase.end_ns - ledger.phase.start_ns) / 1e6
+    )
+    assert server.ending()[0] == 0

@@ -27,11 +27,14 @@ _AFTER_BLINK_NS = 50 * MS
 _LID_SHRINKS_PER_DEG = 0.007
 _LID_CLEAR_DEG = 1.5  # Until gaze has moved this far, pupil noise hides that.
 _LID_HAS_SHRUNK = 0.05  # A movement that stops with the pupil this much smaller was no saccade.
+# Without pupil sizes, only its course tells a saccade from the lid, whose sweep is over too soon.
+_SLOWED_TO = 0.8  # Of the peak speed.
+_SLOWS_AFTER_NS, _SLOWS_AFTER_NS_PER_DEG = 6 * MS, 2.2 * MS
 _HISTORY = 128
 
 DETECTOR = np.dtype(
     [(name, "f8") for name in ("center_x_px", "center_y_px", "distance_px")]
-    + [("noise_deg_per_s", "f8")]
+    + [("noise_deg_per_s", "f8"), ("peak_deg_per_s", "f8")]
     + [(name, "i8") for name in ("count", "eyes", "trusted", "trusted_from_ns")]
     # The present or last saccade. It is credible while no lid could account for it.
     + [(name, "f8") for name in ("start_x_px", "start_y_px", "start_pupil", "size_deg")]
@@ -104,9 +107,14 @@ def _fly(detector: Any, sample: Any, then: int, speed_deg_per_s: float) -> int:
     way_x, way_y = x - detector.start_x_px, y - detector.start_y_px
     size_deg = detector.size_deg = _angle_deg(detector, x - way_x, y - way_y, x, y)
     shrunk, detector.credible = 0.0, True
+    detector.peak_deg_per_s = max(detector.peak_deg_per_s, speed_deg_per_s)
     if way_y > abs(way_x) and detector.start_pupil > 0:
         shrunk = 1 - detector.pupil[(detector.count - 1) % _HISTORY] / detector.start_pupil
         detector.credible = size_deg >= _LID_CLEAR_DEG and shrunk < _LID_SHRINKS_PER_DEG * size_deg
+    elif way_y > abs(way_x):
+        due_ns = detector.start_ns + _SLOWS_AFTER_NS + _SLOWS_AFTER_NS_PER_DEG * size_deg
+        has_slowed = speed_deg_per_s < _SLOWED_TO * detector.peak_deg_per_s
+        detector.credible = has_slowed and time_ns >= due_ns
 
     lengths = math.hypot(step_x, step_y) * math.hypot(way_x, way_y)
     detector.moving = speed_deg_per_s * (step_x * way_x + step_y * way_y) > _END_DEG_PER_S * lengths
@@ -162,5 +170,5 @@ def track_saccade(detector: Any, sample: Any) -> int:
     detector.in_flight = True
     detector.start_ns, detector.end_ns = detector.time_ns[then], time_ns
     detector.start_x_px, detector.start_y_px = then_x, then_y
-    detector.start_pupil = detector.pupil[then]
+    detector.start_pupil, detector.peak_deg_per_s = detector.pupil[then], 0.0
     return _fly(detector, sample, then, speed_deg_per_s)

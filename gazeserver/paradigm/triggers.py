@@ -83,6 +83,7 @@ class SaccadeStart(_Saccade):
     """A saccade has gone `min_deg`. With `area`, only one that started there."""
 
     event = "saccade_start"
+    min_deg: NonNegativeFloat = 0.5  # Clear of tracker noise; a whole degree takes 4 ms longer.
 
 
 @stimulus

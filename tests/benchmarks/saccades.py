@@ -5,6 +5,7 @@ python tests/benchmarks/saccades.py
 
 import sys
 import warnings
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -29,19 +30,23 @@ def describe(name, score):
 def main():
     tuned, held_out = scoring.labelled_halves(SHARED)
     print("Targets on the held-out half: 95% found, median 6 ms, 1 false per 10 s of fixation")
-    print("(as SaccadeStart(min_deg=0); the rows with min_deg=1 are its default)")
     met = True
     for coder in scoring.CODERS:
         describe(f"held out, {coder}", score := scoring.score_labelled(held_out, coder))
         met &= score.meets_targets
-    for coder in scoring.CODERS:
-        describe(f"held out, {coder}, min_deg=1", scoring.score_labelled(held_out, coder, 1.0))
-    for coder in scoring.CODERS:
-        describe(f"tuned on, {coder}", scoring.score_labelled(tuned, coder))
+        describe("  with min_deg=0", scoring.score_labelled(held_out, coder, 0.0))
+        describe("  with min_deg=1", scoring.score_labelled(held_out, coder, 1.0))
+        describe("  the half tuned on", scoring.score_labelled(tuned, coder))
+        describe("  all six", scoring.score_labelled(tuned + held_out, coder))
+        halves = [scoring.score_labelled(each, coder) for each in combinations(tuned + held_out, 3)]
+        passed = sum(each.meets_targets for each in halves)
+        print(f"  {passed} of the {len(halves)} possible halves meet all three targets")
     print("Against the tracker's own events (tuned on these too; no targets)")
     warnings.simplefilter("ignore")  # About stray rows.
     for name in scoring.EYELINK_FILES:
         describe(name, scoring.score_eyelink(SHARED / "recordings" / name))
+    blinking = SHARED / "recordings/edf/uzh-no-end.edf"
+    describe("uzh-no-end.edf, without pupils", scoring.score_eyelink(blinking, pupils=False))
     return 0 if met else 1
 
 

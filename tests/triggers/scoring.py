@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pandas as pd
 
-from gazeserver import read_recording
+from gazeserver import SaccadeStart, read_recording
 from gazeserver.kernels import saccades
 from protocol.clock import MS
 from protocol.geometry import Screen
@@ -25,6 +25,7 @@ EYELINK_FILES = [
     "asc/eyelinkparser-data1.asc",
     "asc/cili-mono2000.asc",
 ]
+DEFAULT_DEG = SaccadeStart().min_deg
 _EARLY_MS = 10  # The detector may be ahead of a label.
 
 
@@ -71,7 +72,7 @@ def _detect(detectors, samples, min_deg, onsets_ms, ends_ms, sizes_deg):
     return count + 1
 
 
-def detect(samples, screen, min_deg=0.0):
+def detect(samples, screen, min_deg=DEFAULT_DEG):
     """For each movement: when a `SaccadeStart` would fire, its end and its size; NaN if never."""
     found = np.full((3, len(samples)), np.nan)
     return found[:, : _detect(saccades.new_detector(screen), samples, min_deg, *found)]
@@ -110,7 +111,7 @@ def _runs(mask):
     return list(zip(edges[::2], edges[1::2] - 1, strict=True))
 
 
-def score_labelled(paths, coder, min_deg=0.0):
+def score_labelled(paths, coder, min_deg=DEFAULT_DEG):
     score = Score()
     for path in paths:
         table = pd.read_csv(path, sep="\t")
@@ -124,13 +125,15 @@ def score_labelled(paths, coder, min_deg=0.0):
     return score
 
 
-def score_eyelink(path):
+def score_eyelink(path, pupils=True):
     """The files give no viewing distance: 35 pixels a degree is assumed, 22 on a VGA screen."""
     gaze = read_recording(path)
     width_px, height_px = gaze.screen_px
     screen = Screen(width_px, height_px, width_px / (22 if width_px == 640 else 35), 57.3)
     samples = as_samples(gaze.time_ms, gaze.period_ms, gaze.x_px, gaze.y_px)
     samples["left"], samples["right"] = gaze.left, gaze.right
+    if not pupils:
+        samples["left"][:, 2] = samples["right"][:, 2] = np.nan
     found = onsets_ms, ends_ms, sizes_deg = detect(samples, screen)
 
     eye = next(each.eye for each in gaze.events if each.kind == "fixation")

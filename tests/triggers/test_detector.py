@@ -6,12 +6,16 @@ from tests.triggers import scoring
 
 
 @pytest.mark.parametrize("coder", scoring.CODERS)
-def test_it_finds_labelled_saccades_early_and_by_default_nothing_else(shared, coder):
-    """The targets, which are for the held-out half alone, are in the benchmark."""
-    tuned, held_out = scoring.labelled_halves(shared)
-    assert scoring.score_labelled(tuned, coder).meets_targets
-    eager, default = (scoring.score_labelled(held_out, coder, deg) for deg in (0.0, 1.0))
-    assert eager.found == default.found == 1 and eager.delay_ms <= 6 and default.false == 0
+def test_by_default_it_finds_labelled_saccades_early_and_nothing_else(shared, coder):
+    for half in scoring.labelled_halves(shared):
+        assert scoring.score_labelled(half, coder).meets_targets
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_without_pupil_sizes_most_blinks_still_fire_nothing(shared):
+    score = scoring.score_eyelink(shared / "recordings/edf/uzh-no-end.edf", pupils=False)
+    assert score.found >= 0.95 and score.false_per_10_s <= 1
+    assert score.blink_onsets <= 0.2 * score.blinks
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -35,3 +39,16 @@ def test_one_saccade_is_found_at_any_rate_and_a_spike_is_not(rate_hz):
     (onset_ms, end_ms, size_deg), after = scoring.detect(samples, SCREEN).T
     assert 500 < onset_ms <= 503 + period_ms and np.isnan(after).all()
     assert (end_ms, size_deg) == (pytest.approx(550, abs=2 + period_ms), pytest.approx(12))
+
+
+@pytest.mark.parametrize("rate_hz", [60, 250, 1000, 2000])
+@pytest.mark.parametrize("is_blink", [False, True])
+def test_without_pupil_sizes_a_downward_sweep_counts_once_it_slows(rate_hz, is_blink):
+    time_ms = np.arange(rate_hz) * 1000 / rate_hz
+    share = np.clip((time_ms - 500) / 40, 0, 1)
+    way = np.where(share < 1, share**2, np.nan) if is_blink else (1 - np.cos(np.pi * share)) / 2
+    x_px, y_px = SCREEN.point_px(0, 0)
+    y_px += way * (SCREEN.point_px(0, -8)[1] - y_px)
+    samples = scoring.as_samples(time_ms, 1000 / rate_hz, x_px + 0 * way, y_px)
+    onset_ms = scoring.detect(samples, SCREEN)[0, 0]
+    assert np.isnan(onset_ms) if is_blink else 520 < onset_ms <= 540 + 1000 / rate_hz

@@ -5,6 +5,9 @@ from contextlib import ExitStack, contextmanager
 
 NEAR_ADDRESS, FAR_ADDRESS = "192.0.2.1", "192.0.2.2"
 FAR_CLOCK_AHEAD_S = 5000
+OWN_CLOCK = ["unshare", "-T", "--monotonic", str(FAR_CLOCK_AHEAD_S)]
+# The tracker's stand-in allows no cable. The product takes this address for another machine's.
+SECOND_LOOPBACK = "127.0.0.2"
 
 
 @contextmanager
@@ -28,4 +31,4 @@ def two_machines():
             (far, "link set cable up"),
         ):
             subprocess.run([*inside, "ip", *command.split()], check=True)
-        yield near, [*far, "unshare", "-T", "--monotonic", str(FAR_CLOCK_AHEAD_S)]
+        yield near, [*far, *OWN_CLOCK]

@@ -4,6 +4,7 @@ import math
 import subprocess
 import sys
 import time
+from itertools import pairwise
 
 import pytest
 
@@ -82,6 +83,35 @@ def test_a_clients_session_is_measured_stored_and_verified(serve):
     assert markers[0] == Marker("onset", onset_ns, 7)
     verified = scenario.gazeserver("verify", server.folder)
     assert verified.returncode == 0, verified.stdout + verified.stderr
+
+
+def test_a_recording_plays_from_the_clients_arrival_until_it_runs_out(serve, tmp_path):
+    """It rests on one point, but for visits of 200 ms to a second one."""
+    rows = [f"{ms},{700 if ms % 500 >= 300 else 100},200" for ms in range(0, 4000, 2)]
+    (recording := tmp_path / "gaze.csv").write_text("\n".join(["time_ms,x,y", *rows]))
+    server = serve("--screen=800x600", gaze=recording)
+    with Client(**server.where) as client:
+        assert client.size_px == (800, 600)
+        client.calibrate()
+        client.start_trial()
+        client.start_phase("look", {"spot": client.circle((700, 200), 20)}, [Rule("spot")])
+        client.flipped()
+        events = []
+        until(lambda: events.extend(client.events()) or len(events) >= 4)
+        assert until(lambda: client.gaze().y_px == 200)
+        looked_ms = client.end_phase()["spot"].looked_ms
+        client.end_trial(looked_ms=looked_ms)
+        client.start_trial()
+        with pytest.raises(Disconnected, match="recording ran out"):
+            until(lambda: client.events() and False)
+    assert [event.on for event in events[:4]] == [True, False, True, False]
+    assert [(b.time_ns - a.time_ns) / MS for a, b in pairwise(events[1:4])] == [300, 200]
+    status, line = server.ending()
+    assert status == 1 and "recording ran out" in line
+    session = gazeserver.load(server.folder)
+    assert session.trials.looked_ms.tolist() == [looked_ms] and looked_ms >= 200
+    assert len(session.samples) == len(rows)
+    assert scenario.gazeserver("verify", server.folder).returncode == 0
 
 
 _CRASHING = """

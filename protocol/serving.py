@@ -77,7 +77,7 @@ class Trigger(Message):
     event: TriggerEvent
     heading: Point = (0.0, 0.0)
     through_px: Point = (0.0, 0.0)  # A point of the line to cross, which is square to the heading.
-    min_deg: float = 0.0
+    min_deg: float = 0.5  # At 0, a tracker's noise would fire it.
     dwell_ms: float = 0.0
     after: str = ""  # Armed by the flip that first shows this AOI; else by the first flip.
     code: int = 0  # Of its marker.

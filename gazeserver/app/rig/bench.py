@@ -17,11 +17,20 @@ from gazeserver.kernels.rule import Rule
 from gazeserver.kernels.rules import Watch
 from protocol.clock import MS, NEVER_NS, now_ns
 from protocol.geometry import Aoi, Rect, Screen, bounds
+from protocol.records import Page, Sent
 from protocol.samples import Samples, lost_samples
 from replay.options import ReadOptions
 
 SCREEN = Screen.nominal(1024, 768)
 _ROUNDS = 2
+
+
+class _SentTimes(dict[int, int]):
+    """When each change left the loop, by its number."""
+
+    def take(self, page: Page) -> None:
+        sent = (entry.content for entry in page.entries if type(entry.content) is Sent)
+        self.update((each.seq, each.time_ns) for each in sent)
 
 
 def grid_of_aois(count: int) -> tuple[Aoi, ...]:
@@ -72,10 +81,10 @@ def time_loop(seconds: float, aoi_count: int, display: DisplayOptions) -> dict[s
         dropped = 0
         for _ in range(_ROUNDS):
             hops_ms += time_bare_hop_ms(round(100 * seconds))
-            before = len(tally.shown)
+            before, sent_ns = len(tally.shown), _SentTimes()
             how = Replay(aoi_path=aoi_path, options=options, display=display)
-            dropped += replay(gaze, how, [tally])["dropped"]
-            sent_ms += [(tally.sent_ns[c.seq] - c.sample_ns) / MS for c in tally.shown[before:]]
+            dropped += replay(gaze, how, [tally, sent_ns])["dropped"]
+            sent_ms += [(sent_ns[c.seq] - c.sample_ns) / MS for c in tally.shown[before:]]
     stages = {
         "bare_hop": spread(hops_ms),
         "sample_to_sent": spread(sent_ms),

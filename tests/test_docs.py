@@ -1,22 +1,22 @@
 """The manual's commands and snippets are run, and its links followed.
 
-The simulated participant on virtual time sits in for a person. What needs a tracker, a second
-program or many minutes is only parsed here; its own tests run it.
+The simulated participant on virtual time sits in for a person. What needs a tracker, a window or a
+second program runs in cli/test_live_docs.py.
 """
 
 import re
 import shlex
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from gazeserver.cli.main import gazeserver as command_line
-from tests.scenario import gazeserver
+from protocol.errors import InputError
+from tests.manual import LIVE, PAGES, ROOT, TEXT, blocks, commands_in, commands_in_prose
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-ONLY_PARSED = {"serve", "monitor", "check", "power", "bench"}
+OF_OTHER_PROGRAMS = {"--no-deps", "--help", "--version"}
 TASK = """
 from gazeserver import *
 async def trial(rig, plan):
@@ -36,13 +36,15 @@ assert play(phase, looking(((0, 0), 700), *saccade, ((8, 0), 2000))).result.flip
 """
 
 
-def blocks(page):
-    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+def gazeserver(*words):
+    try:
+        assert not command_line.main(list(words), standalone_mode=False)
+    except InputError as error:
+        assert "--resume" in words and "nothing to resume" in str(error), error
 
 
 def pilot(paradigm, out, *options):
-    options = "--participant", "1", "--out", out, "--gaze", "sim", "--fast", *options
-    gazeserver("run", paradigm, *options, check=True)
+    gazeserver("run", paradigm, "--participant=1", f"--out={out}", "--gaze=sim", "--fast", *options)
 
 
 def lay_out_a_lab(page, shared):
@@ -66,19 +68,35 @@ def lay_out_a_lab(page, shared):
         pilot("kaanders-exp2-free", "sessions/1", "--trials", "9")
 
 
+def run_power(words):
+    """With one study of two, and a cluster on this machine."""
+    for at in [at for at, word in enumerate(words) if word == "--participants"]:
+        words[at + 1] = "2"
+    with ExitStack() as stack:
+        if "--dask" in words:
+            from distributed import LocalCluster
+
+            loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+            cluster = stack.enter_context(
+                LocalCluster(n_workers=1, threads_per_worker=2, **loopback)
+            )
+            words[words.index("--dask") + 1] = cluster.scheduler_address
+        size = ["--participants=2"] * ("--participants" not in words)
+        jobs = ["--jobs=1"] * ("--dask" not in words)
+        gazeserver("power", *words, *size, *jobs, "--studies=1", "--trials=4")
+
+
 def run_command(line):
-    words = shlex.split(line, comments=True)[1:]
-    globbed = (Path().glob(word) if "*" in word else [word] for word in words if word != "&")
+    globbed = (Path().glob(word) if "*" in word else [word] for word in shlex.split(line))
     name, *words = (str(each) for matches in globbed for each in matches)
-    command_line.commands[name].make_context(name, list(words))
-    if name in ONLY_PARSED:
-        return
+    command_line.commands[name].make_context(name, list(words))  # As it stands, before it is cut.
     if name == "run":
         given = words[words.index("--gaze") + 1] if "--gaze" in words else "none"
         words += ["--gaze", "sim"] * (given in ("eyelink", "mouse", "none")) + ["--trials", "1"]
-    words += ["--fast"] * (name in ("run", "replay", "demo"))
-    done = gazeserver(name, *words)
-    assert done.returncode == 0 or "nothing to resume" in done.stderr, (line, done.stderr)
+    if name == "power":
+        run_power(words)
+    elif name not in LIVE:
+        gazeserver(name, *words, *["--fast"] * (name in ("run", "replay", "demo")))
 
 
 def run_snippet(code):
@@ -86,10 +104,7 @@ def run_snippet(code):
         Path(name[1]).write_text(code)
     if re.search(r"^\w.* = await ", code, re.M):
         code = AROUND_A_PHASE.format(re.sub(r"(?m)^", "    ", code))
-    compiled, names = compile(code, "snippet", "exec"), {"gazeserver": __import__("gazeserver")}
-    if "gazeserver.client" in code:
-        return
-    exec(compiled, names)
+    exec(code, names := {"gazeserver": __import__("gazeserver")})
     for name, test in list(names.items()):
         if name.startswith("test_"):
             test()
@@ -100,10 +115,33 @@ def test_commands_and_snippets_run(page, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lay_out_a_lab(page, shared)
     for language, code in blocks(page):
-        if language == "python":
+        if language == "sh":
+            for line in commands_in(code):
+                run_command(line)
+        elif "gazeserver.client" not in code:
             run_snippet(code)
-        for line in re.findall(r"^gazeserver .*", code, re.M) * (language == "sh"):
-            run_command(line)
+
+
+@pytest.mark.parametrize(
+    "line", [each for each in commands_in_prose() if not each.startswith(LIVE)]
+)
+def test_commands_in_prose_run(line, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_command(line)
+
+
+def test_options_in_prose_exist():
+    """In the command that they follow or, if they stand alone, in any."""
+    options = {
+        name: {word for each in command.params for word in each.opts + each.secondary_opts}
+        for name, command in command_line.commands.items()
+    }
+    anywhere = set().union(*options.values(), OF_OTHER_PROGRAMS)
+    spans = re.findall("`([^`]+)`", re.sub(r"(?s)```.*?```", "", TEXT))
+    for span in spans:
+        first = span.removeprefix("gazeserver ").split()[0]
+        if first in options or first.startswith("--"):
+            assert set(re.findall(r"--\w[\w-]*", span)) <= options.get(first, anywhere), span
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

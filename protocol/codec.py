@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, Union, get_args, get_or
 
 import msgpack
 
-from protocol.errors import ProtocolError
+from protocol.errors import InputError, ProtocolError
+from protocol.limits import MAX_MESSAGE_BYTES
 
 if TYPE_CHECKING:
     from typing import dataclass_transform
@@ -63,6 +64,11 @@ _pack = msgpack.Packer(default=_flatten).pack
 def encode(value: Message) -> bytes:
     """The wire form. One thread of a process may encode: the packer is reused."""
     data: bytes = _pack(value)
+    if len(data) > MAX_MESSAGE_BYTES:  # A socket would cut the connection, without a word.
+        raise InputError(
+            f"A message has at most {MAX_MESSAGE_BYTES >> 20} MiB, and this one has "
+            f"{len(data) / 2**20:.1f}. Show or store less at once."
+        )
     return data
 
 

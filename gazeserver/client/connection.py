@@ -98,12 +98,13 @@ class Connection:
 
     def send(self, outgoing: Message) -> None:
         try:
-            # The server could not say which request it had failed to decode.
-            decode(data := encode(outgoing))
+            if len(data := encode(outgoing)) > MAX_REQUEST_BYTES:
+                raise InputError
+            decode(data)  # The server could not say which request it had failed to decode.
+        except InputError:
+            raise Refusal(f"A request has at most {MAX_REQUEST_BYTES} bytes. Send less.") from None
         except (AttributeError, TypeError, ValueError, OverflowError, ProtocolError):
             raise Refusal(f"A value has the wrong type in {outgoing!r:.300}.") from None
-        if len(data) > MAX_REQUEST_BYTES:
-            raise Refusal(f"A request has at most {MAX_REQUEST_BYTES} bytes, not {len(data)}.")
         self.socket.send(data)
 
     def receive(self, timeout_ms: int = 0) -> Message | None:

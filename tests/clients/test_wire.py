@@ -35,7 +35,7 @@ def test_the_page_lists_every_message_as_it_is():
     stated = {int(number) for number in re.findall(r"\d+", PAGE.partition("## Limits")[2])}
     own = {value for name, value in vars(serving).items() if name.startswith("MAX_")}
     shared = {limits.MAX_AOIS, limits.MAX_POLYGON_CORNERS, limits.MAX_TEXT_CHARACTERS}
-    assert own | shared <= stated
+    assert own | shared | {limits.MAX_TRIGGERS} <= stated
 
 
 def is_turned_away(port, first_words):

@@ -12,7 +12,7 @@ from protocol.codec import Message, field_values
 from protocol.display import Flip, Pointer, Scene, Show
 from protocol.errors import ProtocolError
 from protocol.geometry import Aoi, Polygon, bounds
-from protocol.limits import MAX_AOIS, MAX_POLYGON_CORNERS, MAX_TEXT_CHARACTERS
+from protocol.limits import MAX_AOIS, MAX_POLYGON_CORNERS, MAX_TEXT_CHARACTERS, MAX_TRIGGERS
 from protocol.records import PhaseEnded
 
 ANSWERS = serving.Claimed, serving.Ok, serving.Refused, serving.DwellSoFar, PhaseEnded
@@ -76,6 +76,8 @@ def _check_rule(rule: serving.Rule | serving.Trigger, names: set[str]) -> None:
 def _check_phase(asked: serving.StartPhase) -> None:
     names = {aoi.name for aoi in asked.aois}
     _require(len(asked.aois) <= MAX_AOIS, f"A phase has at most {MAX_AOIS} AOIs.")
+    triggers = sum(isinstance(rule, serving.Trigger) for rule in asked.rules)
+    _require(triggers <= MAX_TRIGGERS, f"A phase has at most {MAX_TRIGGERS} triggers.")
     _check_names([asked.name, *names])
     _require(len(names) == len(asked.aois), "Two AOIs have the same name.")
     for aoi in asked.aois:

@@ -6,7 +6,8 @@ from functools import partial
 import pandas as pd
 
 from gazeserver.analysis.findings import Findings
-from gazeserver.analysis.stats import TTest, logistic, logistic_slopes, paired_test
+from gazeserver.analysis.logistic import logistic
+from gazeserver.analysis.stats import TTest, logistic_slopes, paired_test
 from gazeserver.analysis.study import CONDITIONS, KEYS, CannotRunError, Study
 
 FREE_AGAINST_FIXED = {

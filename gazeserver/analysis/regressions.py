@@ -2,12 +2,14 @@
 all correlated. Linear ones are fitted by REML and logistic ones by the Laplace approximation."""
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 
+import glmm
 import pandas as pd
 
 from gazeserver.analysis.findings import Findings, Progress, no_progress
-from gazeserver.analysis.stats import fit_quietly, two_sided_p
+from gazeserver.analysis.stats import two_sided_p
 from gazeserver.analysis.study import CONDITIONS, CannotRunError, Study
 
 FEWEST_PARTICIPANTS = 3
@@ -132,13 +134,14 @@ def fit_model(study: Study, recipe: Recipe) -> MixedModel:
             "participants."
         )
     slopes = " + ".join(rows.columns[2:])
-    fit = fit_quietly(
-        {name: rows[name].to_numpy() for name in rows.columns},
-        f"y ~ {slopes} + (1 + {slopes} | participant)",
-        "binomial" if recipe.logistic else "gaussian",
-        # "rx" gives the published standard errors: lme4's `vcov(fit, use.hessian = FALSE)`.
-        **({"wald_se": "rx"} if recipe.logistic else {"satterthwaite": False}),
-    )
+    with warnings.catch_warnings(action="ignore"):  # They repeat what the fit's flags say.
+        fit = glmm.fit(
+            {name: rows[name].to_numpy() for name in rows.columns},
+            f"y ~ {slopes} + (1 + {slopes} | participant)",
+            "binomial" if recipe.logistic else "gaussian",
+            # "rx" gives the published standard errors: lme4's `vcov(fit, use.hessian = FALSE)`.
+            **({"wald_se": "rx"} if recipe.logistic else {"satterthwaite": False}),
+        )
     names = ["intercept", *recipe.terms]
     df = None if recipe.logistic else people - 1
     terms, by_participant = {}, pd.DataFrame()

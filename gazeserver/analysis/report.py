@@ -8,12 +8,12 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
-import jinja2
 import pandas as pd
 
 from gazeserver.analysis.figures.gallery import draw_figures, economic_figure
 from gazeserver.analysis.findings import Findings
 from gazeserver.analysis.pipeline import Analysis
+from gazeserver.report.templating import template
 from gazeserver.session.sheet import cell
 from protocol.errors import InputError
 
@@ -39,14 +39,8 @@ def write_results(analysis: Analysis, folder: Path) -> Path:
         files["figures/economic_model.svg"] = economic.svg
     files["results.json"] = json.dumps(analysis.summary(), indent=1)
 
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    pages.filters |= {"base64": lambda text: b64encode(text.encode()).decode(), "number": number}
-    pages.filters["p"] = p_value
-    files["report.html"] = pages.get_template("report.html.j2").render(
+    page = template(__package__, ".", "report.html.j2", base64=_base64, number=number, p=p_value)
+    files["report.html"] = page.render(
         analysis=analysis,
         economic=economic,
         by_reason=by_reason,
@@ -76,6 +70,10 @@ def number(value: float | None, style: str = ".2f") -> str:
 
 def p_value(value: float) -> str:
     return "< 0.001" if value < 0.001 else number(value, ".3f")
+
+
+def _base64(text: str) -> str:
+    return b64encode(text.encode()).decode()
 
 
 def _tables(findings: Findings) -> Iterator[tuple[str, pd.DataFrame]]:

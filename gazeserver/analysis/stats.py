@@ -1,15 +1,12 @@
 """The small statistics that several analyses share."""
 
-import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-import glmm
 import numpy as np
 import pandas as pd
-from scipy.special import expit, stdtr
+from scipy.special import stdtr
 
+from gazeserver.analysis.logistic import logistic
 from gazeserver.analysis.study import CannotRunError, require_participants
 
 
@@ -40,31 +37,6 @@ def paired_test(about: str, first: pd.Series, second: pd.Series) -> TTest:
 def two_sided_p(statistic: float, df: float) -> float:
     """Infinite `df` gives the normal distribution."""
     return float(2 * stdtr(df, -abs(statistic)))
-
-
-def fit_quietly(columns: Mapping[str, object], formula: str, family: str, **options: object) -> Any:
-    """glmm's fit. Its warnings repeat what the result's flags say, and callers report those."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return glmm.fit(columns, formula, family, **options)
-
-
-@dataclass(frozen=True)
-class Logistic:
-    intercept: float
-    slope: float
-    converged: bool  # Not when the outcome never varies, or is predicted perfectly.
-
-    def __call__(self, x: Any) -> Any:
-        return expit(self.intercept + self.slope * x)
-
-
-def logistic(x: pd.Series, outcome: pd.Series) -> Logistic:
-    if x.nunique() < 2 or outcome.nunique() < 2:
-        rate = np.clip(outcome.mean(), 1e-9, 1 - 1e-9)
-        return Logistic(float(np.log(rate / (1 - rate))), 0.0, converged=False)
-    fit = fit_quietly({"x": x.to_numpy(), "y": outcome.to_numpy()}, "y ~ x", "binomial")
-    return Logistic(float(fit.beta[0]), float(fit.beta[1]), bool(fit.converged))
 
 
 def logistic_slopes(rows: pd.DataFrame, x: str, outcome: str) -> pd.Series:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from gazeserver.analysis.logistic import logistic
 from gazeserver.experiments.rewards import bonus_pounds
 from gazeserver.report.charts import Chart
 from gazeserver.report.quality import Quality
@@ -77,23 +77,6 @@ def staircase_charts(session: Session) -> list[Chart]:
     return charts
 
 
-def fit_logistic(x: NDArray[np.float64], is_yes: NDArray[np.bool_]) -> tuple[float, float] | None:
-    """Intercept and slope by maximum likelihood; None where the answers do not overlap in x."""
-    yes, no = x[is_yes], x[~is_yes]
-    if not (len(yes) and len(no) and yes.min() < no.max() and no.min() < yes.max()):
-        return None
-    design, weights = np.column_stack([np.ones_like(x), x]), np.zeros(2)
-    for _ in range(30):
-        chance = _logistic(design @ weights)
-        information = design.T * (chance * (1 - chance)) @ design
-        weights += np.linalg.lstsq(information, design.T @ (is_yes - chance), rcond=None)[0]
-    return float(weights[0]), float(weights[1])
-
-
-def _logistic(log_odds: NDArray[np.float64]) -> Any:
-    return (1 + np.tanh(log_odds / 2)) / 2
-
-
 def _share_chart(caption: str, x_label: str, y_label: str, x: Any, is_yes: Any) -> Chart:
     shares, pad = is_yes.groupby(x).mean(), (x.max() - x.min()) / 20 or 1
     chart = Chart.of(caption, (x_label, x.min() - pad, x.max() + pad), (y_label, 0, 1))
@@ -108,10 +91,12 @@ def psychometric_chart(session: Session) -> Chart | None:
         x, is_right = numbers.dots_right - numbers.dots_left, trials.choice1 == "right"
         labels = "Dots on the right, less dots on the left", "Share of right-hand choices"
         chart = _share_chart("First choices, practice included.", *labels, x, is_right)
-        if fit := fit_logistic(x.to_numpy(), is_right.to_numpy()):
+        if (fit := logistic(x, is_right)).converged:
             along = np.linspace(chart.x.low, chart.x.high, 80)
-            chart.caption += f" Logistic fit: slope {fit[1]:.3f} a dot, intercept {fit[0]:.2f}."
-            chart.add("line", along, _logistic(fit[0] + fit[1] * along))
+            chart.caption += (
+                f" Logistic fit: slope {fit.slope:.3f} a dot, intercept {fit.intercept:.2f}."
+            )
+            chart.add("line", along, fit(along))
         return chart
     if {"level", "correct"} <= set(numbers) and len(both := numbers[["level", "correct"]].dropna()):
         labels = "Level", "Share correct"

@@ -6,8 +6,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from gazeserver import load
+from gazeserver.analysis.logistic import logistic
 from gazeserver.app.sessions.reporting import write_report
-from gazeserver.report.overview import earnings, fit_logistic
+from gazeserver.report.overview import earnings
 from gazeserver.report.quality import precision_px
 from protocol.clock import MS
 from protocol.errors import InputError
@@ -122,5 +123,8 @@ def test_the_psychometric_fit_recovers_a_planted_curve():
     random = np.random.default_rng(0)
     x = random.uniform(-20, 20, 20_000)
     is_yes = random.random(len(x)) < 1 / (1 + np.exp(-0.5 - 0.2 * x))
-    assert fit_logistic(x, is_yes) == pytest.approx((0.5, 0.2), rel=0.1)
-    assert fit_logistic(x, x > 3) is None
+    fit, perfect = logistic(x, is_yes), logistic(x, x > 3)
+    assert fit.converged and (fit.intercept, fit.slope) == pytest.approx((0.5, 0.2), rel=0.1)
+    assert not perfect.converged and perfect(np.array([2, 4])) == pytest.approx([0, 1], abs=1e-6)
+    assert logistic([1, 2], [1, 1])(1) == pytest.approx(1)
+    assert logistic([2, 2, 2, 2], [1, 0, 0, 0])(2) == pytest.approx(0.25)

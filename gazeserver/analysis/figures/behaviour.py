@@ -15,8 +15,8 @@ from gazeserver.analysis.figures.canvas import (
     points_with_errors,
     swarm,
 )
+from gazeserver.analysis.logistic import logistic
 from gazeserver.analysis.regressions import MixedModel
-from gazeserver.analysis.stats import logistic
 from gazeserver.analysis.study import Study
 
 LABELS = {

@@ -10,7 +10,8 @@ from joblib import Parallel, delayed
 from gazeserver.analysis.findings import Findings, Progress, no_progress
 from gazeserver.analysis.glam.fit import maximise, sample
 from gazeserver.analysis.glam.model import Choices, Parameters, simulate
-from gazeserver.analysis.stats import logistic, paired_test
+from gazeserver.analysis.logistic import logistic
+from gazeserver.analysis.stats import paired_test
 from gazeserver.analysis.study import CONDITIONS, KEYS, CannotRunError, Study
 
 Method = Literal["bayes", "ml"]

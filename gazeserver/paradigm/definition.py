@@ -15,7 +15,9 @@ from gazeserver.paradigm.stimuli import Paint
 class Settings(BaseModel):
     """Subclass it with typed fields and defaults; `--set NAME=VALUE` changes them."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, defer_build=True
+    )
 
     blink_grace_ms: NonNegativeFloat = BLINK_GRACE_MS
     visit_ms: NonNegativeFloat = VISIT_MS
@@ -80,3 +82,7 @@ class Paradigm:
 
     def __post_init__(self) -> None:
         _need_async(self.trial, self.welcome, self.welcome_back, self.farewell)
+        for model, base in (self.settings, Settings), (self.state, State):
+            if not (isinstance(model, type) and issubclass(model, base)):
+                name = base.__name__
+                raise TypeError(f"Write `class My{name}({name})`, and {name.lower()}=My{name}.")

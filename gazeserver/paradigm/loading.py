@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from gazeserver.paradigm.definition import Paradigm, Settings
 from gazeserver.paradigm.mistakes import blaming, describe_invalid
 from protocol.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
 
 BUILT_IN = {
     "kaanders-exp1": ("exp1", "paradigm"),
@@ -52,33 +55,81 @@ def load_paradigm(name: str) -> Loaded:
     paradigm = getattr(module, "paradigm", None)
     if not isinstance(paradigm, Paradigm):
         raise InputError(f"{file} must define `paradigm = Paradigm(trial=..., blocks=...)`.")
+    with blaming(file):  # Their types are otherwise first looked at when they are used.
+        paradigm.settings.model_rebuild()
+        paradigm.state.model_rebuild()
     return Loaded(paradigm, file)
 
 
+class _Typed(str):
+    """From the command line. Its setting's type decides how it is read."""
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """From `--set NAME=VALUE`. Lists are written as JSON; the settings' types convert the rest."""
-    values: dict[str, Any] = {}
+    """From `--set NAME=VALUE`, for `check_settings`."""
+    values = {}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {assignment!r}.")
-        try:
-            values[name] = json.loads(text) if text.startswith("[") or text == "null" else text
-        except ValueError:
-            raise InputError(f"--set {name}: write a list like [1, 2, 3], not {text}.") from None
+        values[name] = _Typed(text)
     return values
 
 
-def check_settings(paradigm: Paradigm, values: Mapping[str, Any]) -> Settings:
+def _from_json(text: str) -> list[Any]:
+    try:
+        return [json.loads(text)]
+    except ValueError:
+        return []
+
+
+def _read(settings: type[Settings], name: str, text: str) -> Any:
+    """The first reading that suits the setting. A list needs no brackets, which shells mangle."""
+
+    def problems(value: Any) -> list[str]:
+        try:
+            settings.model_validate({name: value})
+        except ValidationError as error:
+            return [each["type"] for each in error.errors() if each["loc"][:1] == (name,)]
+        return []
+
+    inner = text[1:-1] if text[:1] + text[-1:] in ("[]", "()") else text
+    items = [each.strip() for each in inner.split(",")]
+    data = _from_json(text) if text.startswith(("[", "{")) or text == "null" else []
+    for reading in [*data, text, *_from_json(f"[{inner}]"), items] if text else [text]:
+        if not problems(reading):
+            return reading
+    return items if {"tuple_type", "list_type", "set_type"} & set(problems(text)) else text
+
+
+def check_settings(paradigm: Paradigm, given: Mapping[str, Any]) -> Settings:
     known = list(paradigm.settings.model_fields)
-    for name in values:
+    for name in given:
         if name not in known:
-            close = difflib.get_close_matches(name, known, 1)
+            close = difflib.get_close_matches(name.lower(), known, 1)
             hint = f"Did you mean {close[0]}?" if close else f"It has: {', '.join(known)}."
             raise InputError(f"The paradigm has no setting {name!r}. {hint}")
+    values = {
+        name: _read(paradigm.settings, name, str(value)) if isinstance(value, _Typed) else value
+        for name, value in given.items()
+    }
     try:
         return paradigm.settings.model_validate(values)
     except ValidationError as error:
-        is_list = error.errors()[0]["type"] in ("tuple_type", "list_type")
-        mend = "Write a list like [1,2,3]." if is_list else "Mend it with --set."
+        mend = _mend(error.errors()[0], values)
         raise InputError(f"Setting {describe_invalid(error)}. {mend}") from None
+
+
+def _mend(problem: "ErrorDetails", values: Mapping[str, Any]) -> str:
+    if not problem["loc"]:
+        return "Mend it with --set."
+    name = str(problem["loc"][0])
+    if name not in values:
+        if problem["type"] == "missing":
+            return f"Give it a default in the paradigm, or add --set {name}=VALUE."
+        return "Mend its type or its default in the paradigm."
+    if isinstance(values[name], list):
+        return f"Put commas between its items, as in --set {name}=4,8."
+    if problem["type"] in ("float_parsing", "int_parsing") and "," in problem["input"]:
+        return "It takes one number, without commas. Write decimals with a point."
+    return "Mend it with --set."

@@ -1,12 +1,14 @@
 """Reports a mistake in a paradigm at the user's own file and line."""
 
+import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+from pydantic import PydanticUserError, ValidationError
 
 from protocol.errors import GazeError, InputError
 
@@ -35,6 +37,13 @@ def _describe_problem(problem: "ErrorDetails") -> str:
     return f"{place}: {said}{given}"
 
 
+def own_place(outermost_first: Iterable[tuple[FrameType, int]], folder: Path) -> str | None:
+    """The innermost line of a stack that lies in the paradigm, or in a module beside it."""
+    lines = [(Path(frame.f_code.co_filename), line) for frame, line in outermost_first]
+    own = [f"{file}, line {line}" for file, line in lines if file.parent == folder]
+    return own[-1] if own else None
+
+
 @contextmanager
 def blaming(file: Path) -> Iterator[None]:
     """Run a paradigm's code. Whatever it raises becomes one line with the place to mend."""
@@ -45,16 +54,29 @@ def blaming(file: Path) -> Iterator[None]:
     except SyntaxError as error:
         raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [each for each in frames if file.parent in Path(each.filename).parents[:1]]
+        own = own_place(traceback.walk_tb(error.__traceback__), file.parent)
         if isinstance(error, GazeError) and not (own and isinstance(error, InputError)):
             raise
-        place = f"{own[-1].filename}, line {own[-1].lineno}" if own else str(file)
-        raise InputError(f"{place}: {_in_one_line(error)}") from error
+        raise InputError(f"{own or file}: {_in_one_line(error)}") from error
 
 
 def _in_one_line(error: BaseException) -> str:
     if isinstance(error, ValidationError):
         return f"{error.title}: {describe_invalid(error)}"
+    if isinstance(error, PydanticUserError):
+        return _describe_field(error)
     text = " ".join(str(error).split())
     return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"
+
+
+def _describe_field(error: PydanticUserError) -> str:
+    """pydantic's own advice is for those who know pydantic."""
+    named = re.search(r"[`']([\w.]+)", error.message)
+    if named and error.code in ("model-field-missing-annotation", "model-field-overridden"):
+        return f"In this class, {named[1]} has no type. Give it one, as in `size: float = 2`."
+    if named and error.code == "schema-for-unknown-type":
+        return (
+            f"Settings and state are stored as JSON, which cannot hold a {named[1]}. "
+            "Use numbers, texts, and lists or dicts of them."
+        )
+    return " ".join(error.message.split())

@@ -7,11 +7,11 @@ import textwrap
 import pandas as pd
 import pytest
 
-from gazeserver import Block, Cross, Paradigm, Settings
+from gazeserver import Block, Cross, Paradigm, Settings, dry_run
 from gazeserver.app.driving.displays import DisplayOptions
 from gazeserver.app.sessions.request import Request
 from gazeserver.app.sessions.running import Run
-from gazeserver.paradigm.loading import parse_assignments
+from gazeserver.paradigm.loading import check_settings, parse_assignments
 from gazeserver.paradigm.progress import SessionPlan
 from protocol.errors import InputError
 from protocol.records import Notice
@@ -113,9 +113,41 @@ def test_a_duration_that_looks_like_seconds_is_pointed_out():
     assert "0.5 ms" in notice.text
 
 
-def test_settings_are_typed(tmp_path):
+@pytest.mark.parametrize("sizes", ["[3,4]", "3,4", "(3, 4)", "7"])
+def test_settings_are_typed(tmp_path, sizes):
     body = "return {'sum': rig.settings.hold_ms + sum(rig.settings.sizes)}"
-    assert run(tmp_path, body, "hold_ms=2.5", "sizes=[3,4]")[0]["sum"] == "9.5"
+    assert run(tmp_path, body, "hold_ms=2.5", f"sizes={sizes}")[0]["sum"] == "9.5"
+
+
+def test_a_settings_type_decides_how_its_text_is_read():
+    class Mine(Settings):
+        remark: str = ""
+        names: list[str] = []  # noqa: RUF012
+        limit: float | None = 1
+
+    typed = parse_assignments(["remark=[1]", "names=[1,b]", "limit=null", "background=9,9,9"])
+    read = check_settings(Paradigm(trial=None, blocks=None, settings=Mine), typed)
+    assert (read.remark, read.names, read.limit) == ("[1]", ["1", "b"], None)
+    assert read.background == (9, 9, 9)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("hold_ms: float", "hold_ms", "line 4: In this class, hold_ms has no type"),
+        ("hold_ms: float", "visit_ms", "line 4: In this class, visit_ms has no type"),
+        ("trials: int", "trials", "line 7: In this class, trials has no type"),
+        ("hold_ms: float", "hold_ms: range", "cannot hold a range"),
+        ("= 300", "= 300,", "hold_ms.*its default in the paradigm"),
+        (" = 300", "", "Give it a default"),
+        ("Mine(Settings)", "Mine", r"line 9: .*class MySettings\(Settings\)"),
+    ],
+)
+def test_a_setting_that_is_wrongly_declared_is_named(tmp_path, old, new, said):
+    file = write(tmp_path, "pass")
+    file.write_text(file.read_text().replace(old, new))
+    with pytest.raises(InputError, match=said):
+        dry_run(file)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +156,9 @@ def test_settings_are_typed(tmp_path):
         ("hold=1", "Did you mean hold_ms"),
         ("hold_ms=soon", "hold_ms.*number"),
         ("x", "NAME=VALUE"),
-        ("sizes=3", "Write a list"),
+        ("sizes=3;4", "commas between its items"),
+        ("sizes=", "sizes"),
+        ("hold_ms=2,5", "decimals with a point"),
     ],
 )
 def test_a_wrong_setting_is_refused_before_the_folder_is_made(tmp_path, assignment, said):

@@ -16,7 +16,7 @@ class Hands(GazeSource):
 
     def __init__(self, source: GazeSource) -> None:
         super().__init__()
-        self._source = source
+        self._source, self.spin_ns = source, source.spin_ns
         self._unanswered: Scene | None = None
 
     def read(self, now_ns: int) -> Samples:

@@ -17,6 +17,7 @@ from replay.participant.behaviour import Act, Behaviour
 from replay.participant.eye import Eye
 from replay.participant.perception import extent, within
 from replay.participant.policy import Policy
+from replay.participant.pursuit import Pursuit
 
 _REACTION_NS = 130 * MS
 _PATIENCE_MINUTES = 10  # Without an end to it, virtual time would run on until the disk is full.
@@ -38,6 +39,8 @@ class Participant(GazeSource):
         self._acts = self._behaviour.respond(Awaited())
         self._planned: Samples = NO_SAMPLES
         self._announced = self._scene = Scene(0)
+        self._pursuit = Pursuit(screen, self._scene, start_ns)
+        self._aim_px = self._eye.at_px  # Where the spot that it looks at was as the scene began.
         self._visible: tuple[int, ...] = ()
         self._patches: dict[int, list[tuple[Rect, int]]] = {}
         self._reacts_ns = self._seen_to_ns = start_ns
@@ -67,7 +70,8 @@ class Participant(GazeSource):
     def _notice(self, flip: Flip) -> None:
         if self._scene is not self._announced:
             self._scene, self._visible = self._announced, ()
-            self._behaviour.appeared = []
+            self._pursuit = Pursuit(self._screen, self._scene, flip.flip_ns)
+            self._behaviour.appeared, self._aim_px = [], self._eye.at_px
             self._acts = self._behaviour.respond(self._scene.awaited)
             self._reacts_ns = flip.flip_ns + _REACTION_NS
             self._gives_up_ns = NEVER_NS
@@ -80,6 +84,7 @@ class Participant(GazeSource):
             }
         if flip.closed:
             self._acts, self._gives_up_ns = self._behaviour.respond(Awaited()), NEVER_NS
+            self._pursuit, self._aim_px = Pursuit(self._screen, Scene(0), 0), self._eye.at_px
         new = (self._scene.layers[i] for i in flip.visible if i not in self._visible)
         if appeared := list(filter(_draws_the_eye, new)):
             self._behaviour.appeared = [enclosing([*map(extent, each.marks)]) for each in appeared]
@@ -93,7 +98,7 @@ class Participant(GazeSource):
         self._seen_to_ns = max(self._seen_to_ns, until_ns)
         favour_per_s = _FAVOUR_PER_S if self._scene.awaited.kind == "sample" else 0.0
         for box, count in (patch for i in self._visible for patch in self._patches[i]):
-            if for_ns > 0 and within(self._eye.at_px, box):
+            if for_ns > 0 and within(self._aim_px, box):
                 self._behaviour.perception.see(box, count, for_ns, favour_per_s)
 
     def _plan(self) -> Samples:
@@ -101,15 +106,16 @@ class Participant(GazeSource):
         if eye.now_ns > self._gives_up_ns:
             raise SessionError(
                 f"The simulated participant could not answer the phase {self._scene.name!r} in "
-                f"{_PATIENCE_MINUTES} minutes. Is its target moving, or too small to hold?"
+                f"{_PATIENCE_MINUTES} minutes. Is its target too small, or off the screen?"
             )
         self._take_in(eye.now_ns)
         waiting_ms = (self._reacts_ns - eye.now_ns) / MS
         behaviour = self._behaviour
-        behaviour.at_px = eye.at_px
-        act = Act(eye.at_px, waiting_ms) if waiting_ms >= 1 else next(self._acts)
-        target_px = act.at_px or (None if act.key else behaviour.glance()) or eye.at_px
-        samples = eye.look(target_px, act.for_ms, act.may_blink and not act.key)
+        behaviour.at_px = self._aim_px
+        act = Act(self._aim_px, waiting_ms) if waiting_ms >= 1 else next(self._acts)
+        self._aim_px = act.at_px or (None if act.key else behaviour.glance()) or self._aim_px
+        target_px, velocity = self._pursuit.follow(self._aim_px, self._visible, eye.now_ns)
+        samples = eye.look(target_px, act.for_ms, act.may_blink and not act.key, velocity)
         if act.key:
             up_ns = eye.now_ns - MS
             self._events += [

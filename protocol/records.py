@@ -158,6 +158,13 @@ class Marker(Message):
 
 
 @message
+class Files(Message):
+    """The content of the pictures and font files of the scene before it. The parent adds it."""
+
+    sha256: dict[str, str]  # By path, as the paradigm gave it.
+
+
+@message
 class TrialStarted(Message):
     trial: int  # Its row in trials.csv, if it is finished.
     attempt: int
@@ -195,6 +202,13 @@ class Finished(Message):
 
     reason: str
     summary: dict[str, Value]
+
+
+@message
+class Hung(Message):
+    """From the loop: the experimenter stopped a paradigm that was stuck at this file and line."""
+
+    place: str
 
 
 @message

@@ -1,17 +1,18 @@
 """What a session is, how far it has come, and the blocks and random streams that follow."""
 
-import pickle
 import random
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from gazeserver.paradigm.definition import Block, Design, Paradigm, Settings
+from gazeserver.paradigm.outline import Outline, first_difference, outline_of
 
 _DESIGN, _TRIAL, _SCREENS, _PARTICIPANT = range(4)
 
@@ -42,6 +43,9 @@ class SessionPlan(BaseModel):
     trials: int | None = None  # This many main trials, and no practice.
     attended: bool = False  # A real participant: losing keyboard focus pauses the session.
     is_demo: bool = False  # Gaze is drawn in, and Esc ends it without asking.
+    # A session stored without this counted `switches` by gaze in `reveal_on_key` too. It keeps
+    # doing so, that it may verify, and its column mean one thing after a resumption.
+    counts_key_switches: bool = False
 
     def trial_random(self, trial: int, attempt: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, _TRIAL, trial, attempt])
@@ -73,15 +77,16 @@ class SessionPlan(BaseModel):
                 break
         return cut
 
-    def check_blocks(self, paradigm: Paradigm, settings: Settings) -> None:
+    def outline(self, blocks: list[Block]) -> Outline:
+        return outline_of(blocks, Path(self.paradigm).parent)
+
+    def require_same(self, outline: Outline, blocks: list[Block]) -> None:
         """A resumed session builds them anew, and would repeat some trials and leave out others."""
-        first, again = ([b.plans for b in self.blocks(paradigm, settings)] for _ in range(2))
-        try:
-            differ = first != again and pickle.dumps(first) != pickle.dumps(again)
-        except (pickle.PickleError, AttributeError, TypeError, ValueError):
-            return  # Plans that can be compared in neither way.
-        if differ:
-            raise ValueError("`blocks` gives other plans each time. Draw on design.random alone.")
+        if difference := first_difference(outline, self.outline(blocks)):
+            raise ValueError(
+                f"`blocks` gives other plans each time: {difference}. "
+                "Draw on design.random alone, and sort what comes from a set."
+            )
 
 
 class Checkpoint(BaseModel):

@@ -16,7 +16,10 @@ _T = TypeVar("_T")
 class Ledger:
     """`ledger[stimulus]` or `ledger["name"]` is that AOI's looked, shown and seen time."""
 
-    def __init__(self, record: PhaseEnded, rows: dict[Stimulus, int], key: Key | None) -> None:
+    def __init__(
+        self, record: PhaseEnded, rows: dict[Stimulus, int], key: Key | None, by_key: bool
+    ) -> None:
+        """`by_key`: keys chose what was shown, so where gaze went makes no switch."""
         self.start_ns = record.start_ns
         self.duration_ms = (record.end_ns - record.start_ns) / MS
         self.no_gaze_ms = record.no_gaze_ms
@@ -27,6 +30,8 @@ class Ledger:
         self.steps: tuple[StepTiming, ...] = record.steps
         self.key = key.name if key else None  # The key that ended the phase, and when.
         self.key_ms = (key.time_ns - record.start_ns) / MS if key else None
+        stays = self.exposures if by_key or self.no_gaze_ms is None else self.visits
+        self.switches = sum(a != b for a, b in pairwise(each.name for each in stays))
         self._fired = {each.name: each for each in record.fired}
         self._rows: dict[Stimulus | str, Dwell] = {row.name: row for row in record.dwell}
         self._rows.update({watched: record.dwell[row] for watched, row in rows.items()})
@@ -51,12 +56,6 @@ class Ledger:
         """The flip that first showed an AOI's stimulus; None if none did."""
         name = self[watched].name
         return next((each.start_ms for each in self.exposures if each.name == name), None)
-
-    @property
-    def switches(self) -> int:
-        """How often a visit went to another AOI than the last; without gaze, an exposure."""
-        names = [each.name for each in (self.exposures if self.no_gaze_ms is None else self.visits)]
-        return sum(first != second for first, second in pairwise(names))
 
 
 @dataclass(frozen=True, slots=True)

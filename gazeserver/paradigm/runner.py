@@ -12,6 +12,7 @@ from gazeserver.paradigm.definition import Block, Paradigm, Screens, State
 from gazeserver.paradigm.interruptions import Ending, Interruption
 from gazeserver.paradigm.loading import check_settings, load_paradigm
 from gazeserver.paradigm.mistakes import blaming
+from gazeserver.paradigm.outline import Outline
 from gazeserver.paradigm.progress import Checkpoint, SessionPlan
 from gazeserver.paradigm.rig import Rig
 from gazeserver.paradigm.supervisor import Supervisor
@@ -25,15 +26,23 @@ _R = TypeVar("_R")
 _MOST_ATTEMPTS = 50
 
 
-async def run_session(plan: SessionPlan, start: Checkpoint, engine: "Engine") -> Finished:
-    """The engine's program for a session, once `plan` and `start` are bound."""
+async def run_session(
+    plan: SessionPlan, start: Checkpoint, engine: "Engine", outline: Outline | None = None
+) -> Finished:
+    """The engine's program for a session, once all but `engine` are bound.
+
+    `outline` is of the blocks that went on record, which this process must arrive at too.
+    """
     loaded = load_paradigm(plan.paradigm)
     if loaded.paradigm.program:
         finished: Finished = await loaded.paradigm.program(plan, start, engine)
         return finished
     try:
         with blaming(loaded.file):
-            return Finished("", await _Runner(plan, loaded.paradigm, start, engine).run())
+            runner = _Runner(plan, loaded.paradigm, start, engine)
+            if outline:
+                plan.require_same(outline, runner.blocks)
+            return Finished("", await runner.run())
     except Ending as ending:
         return Finished(ending.reason, {})
 
@@ -44,12 +53,12 @@ class _Runner:
     ) -> None:
         self._plan, self._paradigm, self._engine = plan, paradigm, engine
         self._settings = check_settings(paradigm, plan.settings)
-        self._blocks = plan.blocks(paradigm, self._settings)
+        self.blocks = plan.blocks(paradigm, self._settings)
         self._at = start.model_copy(deep=True)
         self._supervisor = Supervisor(engine, plan, self._settings)
 
     async def run(self) -> dict[str, Value]:
-        at, blocks = self._at, self._blocks
+        at, blocks = self._at, self.blocks
         if at.block < 0:
             await self._screens(self._paradigm.welcome, 0)
         elif at.block >= len(blocks) or max(at.queue, default=-1) >= len(blocks[at.block].plans):
@@ -74,7 +83,7 @@ class _Runner:
 
     def _has_trial(self) -> bool:
         """Whether the present block goes on."""
-        until = self._blocks[self._at.block].until
+        until = self.blocks[self._at.block].until
         return bool(self._at.queue) and not (until and until(self._state()))
 
     def _state(self) -> State:
@@ -82,7 +91,8 @@ class _Runner:
         return self._paradigm.state.model_validate_json(self._at.state)
 
     def _new_attempt(self) -> Attempt:
-        return Attempt(self._engine, self._settings, self._plan.is_demo)
+        plan = self._plan
+        return Attempt(self._engine, self._settings, plan.is_demo, plan.counts_key_switches)
 
     async def _perform(
         self,
@@ -122,7 +132,7 @@ class _Runner:
             await self._supervisor.recover(cut)
         at.attempts += 1
         trial, number = at.finished_trials + 1, at.attempts
-        later = sum(len(each.plans) for each in self._blocks[at.block + 1 :])
+        later = sum(len(each.plans) for each in self.blocks[at.block + 1 :])
         planned = at.finished_trials + len(at.queue) + later
         engine.emit(TrialStarted(trial, number, planned, engine.now_ns))
         attempt, plan = self._new_attempt(), block.plans[at.queue[0]]

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
+from gazeserver.paradigm.outline import first_difference
 from gazeserver.report import overview
 from gazeserver.report.quality import WINDOW_MS, Quality
+from gazeserver.report.templating import template
 from gazeserver.report.trial import TrialView
+from gazeserver.session import files
 from gazeserver.session.history import History
 from gazeserver.session.tables import Session
 from protocol.errors import InputError
@@ -53,15 +56,8 @@ def render(
     rig = history.sittings[0].rig
     quality = Quality(rig.screen)
     views = _trial_views(history, quality)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"number": number, "plain": plain}
-    templates.globals["most_rows"] = _MOST_ROWS
+    page = template(__package__, "templates", "page.html.j2", number=number, plain=plain)
+    page.environment.globals["most_rows"] = _MOST_ROWS  # For the macros too.
 
     def counted_views() -> Iterator[TrialView]:
         for view in views:
@@ -70,7 +66,7 @@ def render(
 
     changes, steps = session.changes, session.steps
     kinds = "tracker", "validation", "rig_check", "warning"
-    return templates.get_template("page.html.j2").generate(
+    return page.generate(
         session=session,
         history=history,
         rig=rig,
@@ -88,6 +84,16 @@ def render(
         window_ms=WINDOW_MS,
         tracker={kind: _tracker_events(history, kind) for kind in kinds},
         late=changes[changes.late].astype({"trial": float}).to_dict("records"),
+        changed_since=files.some_of(
+            files.changed_since(history, history.sittings[-1].segment.folder)
+        ),
+        changed_during=files.some_of(files.changed_during(history)),
+        edits=[
+            (number, difference)
+            for number, (was, now) in enumerate(pairwise(history.segments.values()), 2)
+            if now.start.finished_trials and was.outline and now.outline
+            if (difference := first_difference(was.outline, now.outline))
+        ],
         steps=len(steps),
         flagged=steps[steps.flagged].astype({"trial": float}).to_dict("records"),
         ledger=overview.mean_ledger(session),

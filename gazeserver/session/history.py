@@ -23,6 +23,7 @@ from protocol.errors import InputError
 from protocol.geometry import Point
 from protocol.records import (
     Change,
+    Files,
     Finished,
     Marker,
     Operator,
@@ -41,7 +42,7 @@ Event = (
 )
 _KINDS = (
     *(Started, Finished, TrialStarted, TrialFinished, TrialBroken),
-    *(Scene, Show, Sent, Flip, Change, PhaseEnded),
+    *(Scene, Files, Show, Sent, Flip, Change, PhaseEnded),
 )
 
 
@@ -73,6 +74,7 @@ class Phase:
     shows: dict[int, Show] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
     ledger: PhaseEnded | None = None  # None if the session broke off in it.
+    files: dict[str, str] = field(default_factory=dict)  # The SHA-256 of each, by path.
 
     @property
     def start_ns(self) -> int:
@@ -153,6 +155,8 @@ class Sitting:
                     self._add_flip(phase, message)
             case Scene():
                 self._open = Phase(message, running)
+            case Files() if phase:
+                phase.files = message.sha256
             case Show() if phase:
                 phase.shows[message.seq] = message
             case Sent() if not self.is_virtual:

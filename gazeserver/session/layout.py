@@ -1,10 +1,11 @@
 """Format 1 of a session: the files of its folder, and what its journal holds."""
 
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from gazeserver.paradigm.outline import Outline
 from gazeserver.paradigm.progress import Checkpoint, SessionPlan
 
 FORMAT = 1
@@ -57,3 +58,9 @@ class Segment(BaseModel):
     source: dict[str, str]  # The paradigm's files, by name. Never run.
     versions: dict[str, str]
     conditions: dict[str, Any]  # The display, virtual time, the gaze source's options and so on.
+    outline: Outline | None = None  # The blocks and their plans. Early sessions lack it.
+
+    @property
+    def folder(self) -> Path:
+        """Where the paradigm lay."""
+        return Path(self.conditions["setup"]["folder"])

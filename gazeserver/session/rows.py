@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic.alias_generators import to_snake
 
+from gazeserver.session.files import file_of
 from gazeserver.session.history import Attempt, Event, Phase, Sitting
 from protocol.clock import MS
 from protocol.display import Key
@@ -186,8 +187,9 @@ def _describe(mark: Mark) -> Iterator[Row]:
 def _stimuli(phase: Phase, _: Sitting) -> Iterator[Row]:
     for number, layer in enumerate(phase.scene.layers):
         for mark in layer.marks:
+            sha256 = phase.files.get(file_of(mark))
             for row in _describe(mark):
-                yield {"layer": layer.name, "layer_number": number} | row
+                yield {"layer": layer.name, "layer_number": number, "sha256": sha256} | row
 
 
 def _span_at(spans: Sequence[_Span], time_ns: int) -> _Span | None:
@@ -275,7 +277,7 @@ TABLES = {
         _by_phase(_stimuli),
         _LAYER | {"kind": "str"},
         _typed("float64", *_BOX),
-        _typed("str", "color", "text"),
+        _typed("str", "color", "text", "sha256"),
     ),
     "aois": _table(_by_phase(_aois), _AOI | {"kind": "str"}, _typed("float64", *_BOX)),
     "flips": _table(

@@ -3,14 +3,15 @@
 import logging
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 import filelock
 import zstandard
 
 from gazeserver.paradigm.progress import Checkpoint
+from gazeserver.session.files import files_of, hash_files
 from gazeserver.session.journal import Journal, open_database, reading, stored_format
 from gazeserver.session.layout import (
     ATTEMPTS,
@@ -25,10 +26,11 @@ from gazeserver.session.layout import (
 )
 from gazeserver.session.sheet import Sheet
 from protocol.codec import Message, encode
-from protocol.display import Flip
+from protocol.display import Flip, Scene
 from protocol.errors import InputError, SessionError
-from protocol.records import Finished, Page, TrialBroken, TrialFinished, TrialStarted
+from protocol.records import Entry, Files, Finished, Page, TrialBroken, TrialFinished, TrialStarted
 from protocol.samples import SAMPLE
+from protocol.tracker import TrackerEvent
 
 _warn = logging.getLogger(__name__).warning
 
@@ -50,7 +52,7 @@ class Store:
         self._loose = bytearray()
         self._loose_from_id: int | None = None
         self._has_failed = False
-        self._policy: str | None = None
+        self._paradigm_folder = Path()
         self.checkpoint = Checkpoint()
         self.is_complete = False
         self.description: Description | None = None
@@ -72,14 +74,9 @@ class Store:
             self._follow(message)
         self._break_off()
         self._segment = len(journal.segments)
-        self._policy = journal.segments[1].conditions.get("policy")
 
     def begin(self, description: Description, segment: Segment) -> None:
-        if self._policy not in (None, policy := segment.conditions.get("policy")):
-            raise InputError(
-                f"Cannot resume: the simulated participant was {self._policy} and is now "
-                f"{policy}. Use the same options, or another folder."
-            )
+        self._paradigm_folder = segment.folder
         needed_mb = _NEEDED_MB if description.plan.attended else _NEEDED_FOR_A_PILOT_MB
         if (free_mb := shutil.disk_usage(self._folder).free // 10**6) < needed_mb:
             raise InputError(
@@ -102,20 +99,11 @@ class Store:
         """On disk, through a power cut too, when this returns."""
         if self._has_failed:  # A later page would leave a hole in the journal.
             return
-        rows = [
-            (
-                self._segment,
-                e.after_samples,
-                e.is_input,
-                type(e.content).__name__,
-                encode(e.content),
-            )
-            for e in page.entries
-        ]
+        entries = list(self._with_files(page.entries))
         try:
             with self._database:
                 self._add_samples(page.samples)
-                self._database.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+                _insert(self._database, self._segment, entries)
         except sqlite3.Error as error:
             self._has_failed = True
             raise SessionError(
@@ -137,6 +125,14 @@ class Store:
                     f"{sheet.path} lacks its last rows: it is open in another program, or the "
                     "disk is full. Mend that, and run again with --resume to write it anew."
                 )
+
+    def _with_files(self, entries: tuple[Entry, ...]) -> Iterator[Entry]:
+        for entry in entries:
+            yield entry
+            if type(entry.content) is Scene and (
+                hashes := hash_files(self._paradigm_folder, files_of(entry.content))
+            ):
+                yield Entry(entry.after_samples, False, Files(hashes))
 
     def _add_samples(self, samples: bytes) -> None:
         """Each page is stored at once, and later joined with others: blocks load much faster."""
@@ -189,6 +185,27 @@ def _preparing(folder: Path) -> Iterator[None]:
         ) from None
 
 
+def lock_folder(folder: Path) -> AbstractContextManager[object]:
+    with _preparing(folder):
+        return filelock.FileLock(folder / LOCK).acquire(blocking=False)
+
+
+def _insert(database: sqlite3.Connection, segment: int, entries: Iterable[Entry]) -> None:
+    rows = (
+        (segment, e.after_samples, e.is_input, type(e.content).__name__, encode(e.content))
+        for e in entries
+    )
+    database.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+
+
+def add_events(folder: Path, segment: int, events: Iterable[TrackerEvent]) -> None:
+    """For what is learnt of a segment after its end. The caller holds the folder's lock."""
+    with _preparing(folder), closing(sqlite3.connect(folder / JOURNAL)) as database, database:
+        query = "SELECT max(after_samples) FROM entries WHERE segment = ?"
+        (samples,) = database.execute(query, [segment]).fetchone()
+        _insert(database, segment, (Entry(samples, True, each) for each in events))
+
+
 def is_being_written(folder: Path) -> bool:
     try:
         if (folder / LOCK).exists():
@@ -218,8 +235,7 @@ def open_store(folder: Path, resume: bool) -> Iterator[Store]:
         if resume and not (folder / JOURNAL).exists():
             raise InputError(f"{folder} holds no session to resume. Check the folder's name.")
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
-    with lock:
+    with lock_folder(folder):
         with reading(folder), _preparing(folder):
             if not resume:
                 if _holds_session(folder):

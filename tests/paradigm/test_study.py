@@ -1,6 +1,8 @@
 """The built-in experiments, played by the simulated participant."""
 
 import math
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import gazeserver
 from gazeserver.app.driving.displays import DisplayOptions
 from gazeserver.app.sessions.request import Request
 from gazeserver.app.sessions.running import Run
+from gazeserver.app.sessions.verifying import verify
 from gazeserver.experiments.exp2 import session_order
 from gazeserver.experiments.rewards import bonus_pounds, points
 from protocol.display import Scene
@@ -176,3 +179,21 @@ def test_points_and_bonus():
 
 def test_session_order_alternates_with_the_participants_number():
     assert [session_order(each)[0] for each in ("P01", "P02", "s2-13")] == ["free", "fixed", "free"]
+
+
+def test_experiment_1_counts_switches_by_key_though_it_has_gaze(tmp_path):
+    prepare("exp1", trials=3, faults="noise=200").into(tmp_path)
+    session = gazeserver.load(tmp_path)
+    by_key, by_gaze = (
+        table.query("phase == 'sampling'").groupby("trial").aoi.agg(lambda a: sum(a != a.shift()))
+        for table in (session.exposures, session.visits)
+    )
+    assert list(session.trials.switches) == list(by_key - 1) != list(by_gaze - 1)
+
+    # A session stored before that rule must verify, so its own rule is applied to it.
+    with closing(sqlite3.connect(tmp_path / "session.sqlite")) as database, database:
+        database.execute(
+            "UPDATE description SET json = json_remove(json, '$.plan.counts_key_switches')"
+        )
+    (verdict,) = verify(tmp_path)
+    assert verdict.difference.now == str(by_gaze[verdict.difference.trial] - 1)

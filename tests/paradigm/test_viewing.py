@@ -172,3 +172,11 @@ def test_late_means_after_the_first_refresh_beyond_the_margin(frame, late):
     rig.engine.on_samples(gaze)
     rig.flip(frame, (0,), seq=1)
     assert [change.late for change in rig.all(Change)] == [late]
+
+
+def test_where_keys_reveal_a_switch_is_by_key_wherever_gaze_goes():
+    gaze = looking(*[(LEFT, 300), (RIGHT, 300)] * 4)
+    keys = press("right", 505) + press("right", 700) + press("left", 1505)
+    phase = lambda rig: rig.reveal_on_key({"left": left, "right": right}, 2000)  # noqa: E731
+    ledger = play(phase, gaze, keys).result
+    assert (ledger.switches, len(ledger.visits)) == (1, 7)

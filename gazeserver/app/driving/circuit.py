@@ -9,6 +9,7 @@ from gazeserver.engine.core import Engine, Program
 from protocol.clock import NEVER_NS
 from protocol.codec import Message
 from protocol.display import Close, MeasureWords, Prepare, Scene, Show
+from protocol.marks import Picture
 from protocol.records import Entry, Page, Sent, Started, Tick, TrialBroken, TrialFinished
 from protocol.samples import Samples
 from protocol.tracker import Adjust, GazeSource, Record
@@ -16,6 +17,13 @@ from protocol.tracker import Adjust, GazeSource, Record
 _FOR_THE_DISPLAY = frozenset({Scene, Show, Close, Prepare, MeasureWords})
 _ENDS_A_TRIAL = frozenset({TrialFinished, TrialBroken})
 _MAY_BLOCK = frozenset({Adjust, Record})
+# Without a tracker, `while True: await rig.check_drift()` would keep the loop from hearing Esc.
+_MOST_STEPS = 1000
+
+
+def _has_picture(emitted: list[Message]) -> bool:
+    scenes = (each for each in emitted if type(each) is Scene)
+    return any(type(mark) is Picture for scene in scenes for mark in scene.marks)
 
 
 class Circuit:
@@ -72,7 +80,10 @@ class Circuit:
     def advance(self, now_ns: int) -> None:
         """Hand over the source's events and fire the engine's timers, as far as `now_ns`."""
         self._pass_on()
+        steps = 0
         while (due_ns := self.due_ns) <= now_ns and not self.engine.finished:
+            if (steps := steps + 1) > _MOST_STEPS:
+                return
             is_event = self._waiting and self._waiting[0][0] == due_ns
             self.take(heapq.heappop(self._waiting)[2] if is_event else Tick(due_ns))
 
@@ -107,7 +118,8 @@ class Circuit:
         for each in emitted:
             self._note(each, is_input=False)
         kinds = set(map(type, emitted))
-        if kinds & (_ENDS_A_TRIAL | _MAY_BLOCK):
+        # A picture is hashed as its page is stored, and the paradigm may soon write it anew.
+        if kinds & (_ENDS_A_TRIAL | _MAY_BLOCK) or (Scene in kinds and _has_picture(emitted)):
             self.turn_page()
         if kinds & _ENDS_A_TRIAL and not gc.isenabled():
             gc.collect()

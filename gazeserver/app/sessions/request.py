@@ -29,6 +29,7 @@ class Request:
     seed: int | None = None
     rig: Path | None = None
     accept_rig: bool = False  # Start with a tracker although the rig fails its check.
+    accept_edits: bool = False  # Resume although plans or pictures have changed.
     display: DisplayOptions = field(default_factory=DisplayOptions)
     policy: Policy = field(default_factory=lambda: ConfirmationBias(0.3))
     read_options: ReadOptions = field(default_factory=ReadOptions)

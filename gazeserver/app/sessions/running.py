@@ -12,15 +12,18 @@ from queue import SimpleQueue
 from gazeserver.app.driving.job import Job
 from gazeserver.app.driving.parent import Reader, run_job
 from gazeserver.app.rig.tracking import with_tracker
-from gazeserver.app.sessions.provenance import describe_segment, refuse_changes
+from gazeserver.app.sessions.provenance import describe_segment
 from gazeserver.app.sessions.request import Request
+from gazeserver.app.sessions.resuming import refuse_edits, refuse_other_options
 from gazeserver.eyelink.library import import_pylink
 from gazeserver.paradigm.loading import BUILT_IN, check_settings, load_paradigm
 from gazeserver.paradigm.mistakes import blaming
+from gazeserver.paradigm.outline import Outline
 from gazeserver.paradigm.progress import Checkpoint, SessionPlan
 from gazeserver.paradigm.runner import run_session
 from gazeserver.paradigm.stimuli import rgb
 from gazeserver.rig_file import DEFAULT_PATH, read_rig
+from gazeserver.session.history import read_history
 from gazeserver.session.layout import Description
 from gazeserver.session.store import open_store
 from protocol.errors import InputError
@@ -59,7 +62,7 @@ class Run:
 
     def unrecorded(self, readers: Sequence[Reader]) -> Finished:
         """For demos and simulations, which keep no folder."""
-        return run_job(self._job(self._plan(None), Checkpoint()), readers)
+        return run_job(self._job(*self._plan(None), Checkpoint()), readers)
 
     def into(
         self,
@@ -69,27 +72,26 @@ class Run:
         orders: "SimpleQueue[Operator] | None" = None,
     ) -> Finished:
         # Mistakes come out before the folder is touched.
-        plan = None if resume else self._plan(None)
-        job = plan and self._job(plan, Checkpoint(), folder)
+        planned = None if resume else self._plan(None)
+        job = self._job(*planned, Checkpoint(), folder) if planned else None
         with open_store(folder, resume) as store:
             if store.is_complete:
                 raise InputError(
                     f"The session in {folder} is complete: there is nothing to resume."
                 )
-            stored = store.description
-            plan = plan or self._plan(stored.plan if stored else None)
+            history = read_history(folder) if store.description else None
+            plan, outline = planned or self._plan(history.description.plan if history else None)
             rig = self.rig.model_dump() if self.rig else {}
             description = Description(plan=plan, gaze=self.gaze, rig=rig)
-            if stored:
-                refuse_changes(stored, description)
-            job = job or self._job(plan, store.checkpoint, folder, resume)
-            segment = describe_segment(self, job, store.checkpoint)
-            for name in "accept_rig", "speed", "skip_gaps", "faults":
-                segment.conditions[name] = getattr(self.request, name)
+            segment = describe_segment(self, store.checkpoint, outline)
+            if history:
+                refuse_other_options(history, description, segment.conditions.get("policy"))
+                refuse_edits(history, segment, self.request.accept_edits)
+            job = job or self._job(plan, outline, store.checkpoint, folder, resume)
             store.begin(description, segment)
             return run_job(job, [store, *readers], orders)
 
-    def _plan(self, stored: SessionPlan | None) -> SessionPlan:
+    def _plan(self, stored: SessionPlan | None) -> tuple[SessionPlan, Outline]:
         request, paradigm = self.request, self.loaded.paradigm
         seed = stored.seed if stored else secrets.randbits(31)
         with blaming(self.loaded.file), redirect_stdout(sys.stderr):
@@ -105,19 +107,27 @@ class Run:
                 trials=request.trials,
                 attended=self.is_attended,
                 is_demo=request.paradigm == "demo",
+                counts_key_switches=stored.counts_key_switches if stored else True,
             )
             # As it will be read back, so that `verify` and `--resume` see the same values.
             plan = SessionPlan.model_validate_json(plan.model_dump_json())
-            plan.check_blocks(paradigm, self.settings)
+            settings = check_settings(paradigm, plan.settings)
+            outline = plan.outline(plan.blocks(paradigm, settings))
+            plan.require_same(outline, plan.blocks(paradigm, settings))
             paradigm.state()
-        return plan
+        return plan, outline
 
     def _job(
-        self, plan: SessionPlan, start: Checkpoint, folder: Path | None = None, resume: bool = False
+        self,
+        plan: SessionPlan,
+        outline: Outline,
+        start: Checkpoint,
+        folder: Path | None = None,
+        resume: bool = False,
     ) -> Job:
         request, rig = self.request, self.rig
         job = Job(
-            program=partial(run_session, plan, start.model_copy(deep=True)),
+            program=partial(run_session, plan, start.model_copy(deep=True), outline=outline),
             open_source=request.opener(plan.participant_seed(start.finished_trials)),
             has_gaze=self.gaze != "none",
             setup=self.setup,

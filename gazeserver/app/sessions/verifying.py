@@ -13,6 +13,7 @@ from gazeserver.app.sessions.verify_contrast import contrast
 from gazeserver.engine.core import Engine, Program
 from gazeserver.paradigm.loading import BUILT_IN, load_paradigm
 from gazeserver.paradigm.runner import run_session
+from gazeserver.session.files import hash_files, some_of
 from gazeserver.session.journal import Journal, open_journal
 from protocol.clock import MS
 from protocol.codec import Message, encode
@@ -20,6 +21,7 @@ from protocol.display import Scene
 from protocol.errors import InputError, ProtocolError
 from protocol.records import (
     Entry,
+    Files,
     Finished,
     Sent,
     Started,
@@ -51,12 +53,15 @@ class Verdict:
     decisions: int
     difference: Difference | None
     edited_files: list[str]  # The paradigm's files that are not as they were in this segment.
+    missing_files: list[str]  # Pictures and fonts that it showed, and that are not there now.
 
     def describe(self) -> str:
         if not (found := self.difference):
+            missing = f" Not found, and so not compared: {some_of(self.missing_files)}."
             return (
                 f"Segment {self.segment}: all {self.decisions} decisions are the same "
                 f"({self.trials} finished trials, {self.samples} samples)."
+                f"{missing if self.missing_files else ''}"
             )
         trial = f"trial {found.trial}, attempt {found.attempt}"
         place = trial if found.trial else "outside any trial"
@@ -73,7 +78,9 @@ class Verdict:
 
 
 class _Rerun:
-    def __init__(self, program: Program, blocks: Iterator[Samples]) -> None:
+    def __init__(self, program: Program, blocks: Iterator[Samples], folder: Path) -> None:
+        self._folder = folder
+        self.missing_files: set[str] = set()
         self._program, self._blocks, self._unread = program, blocks, NO_SAMPLES
         self._engine: Engine | None = None
         self._emitted: deque[tuple[Message, int]] = deque()
@@ -83,6 +90,8 @@ class _Rerun:
         self.trials = self.samples = self.decisions = 0
 
     def follow(self, entry: Entry) -> Difference | None:
+        if type(entry.content) is Files:
+            return self._compare_files(entry.content.sha256)
         try:
             if not self._failure:
                 self._feed_samples(entry.after_samples)
@@ -135,6 +144,18 @@ class _Rerun:
         what, was, now = contrast(stored, emitted)
         if self._failure and not emitted:
             now = f"a failure: {self._failure}"
+        return self._here(time_ns, what, was, now)
+
+    def _compare_files(self, stored: dict[str, str]) -> Difference | None:
+        today = hash_files(self._folder, stored)
+        self.missing_files |= stored.keys() - today.keys()
+        for name, sha256 in today.items():
+            if sha256 != stored[name]:
+                what = f"the content of {name} (SHA-256)"
+                return self._here(self._elapsed_ns(), what, stored[name], sha256)
+        return None
+
+    def _here(self, time_ns: int, what: str, was: str, now: str) -> Difference:
         running = self._running
         trial, attempt = (running.trial, running.attempt) if running else (None, None)
         return Difference(trial, attempt, self._phase, time_ns / MS, what, was, now)
@@ -161,7 +182,8 @@ def _verify_segment(
     known = loaded.paradigm.settings.model_fields
     settings = {name: value for name, value in segment.settings.items() if name in known}
     plan = journal.description.plan.model_copy(update={"paradigm": paradigm, "settings": settings})
-    rerun = _Rerun(partial(run_session, plan, segment.start), journal.samples(number))
+    program = partial(run_session, plan, segment.start)
+    rerun = _Rerun(program, journal.samples(number), loaded.file.parent)
     difference = None
     for entry in _decisive(journal.entries(number)):
         if difference := rerun.follow(entry):
@@ -170,7 +192,8 @@ def _verify_segment(
             on_trial()
     today = paradigm_source(loaded.file)
     edited = [name for name, text in segment.source.items() if today.get(name, text) != text]
-    return Verdict(number, rerun.trials, rerun.samples, rerun.decisions, difference, edited)
+    counts = rerun.trials, rerun.samples, rerun.decisions
+    return Verdict(number, *counts, difference, edited, sorted(rerun.missing_files))
 
 
 def verify(

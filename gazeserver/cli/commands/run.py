@@ -21,6 +21,11 @@ from protocol.errors import InputError
 @click.command()
 @click.argument("paradigm")
 @session_options
+@click.option(
+    "--accept-edits",
+    is_flag=True,
+    help="Resume although plans or pictures have changed; it goes on record.",
+)
 @click.option("--gaze", metavar="SOURCE", help="eyelink, mouse, sim, none, or a recording.")
 @click.option("--trials", type=click.IntRange(1, 100_000), help="This many, and no practice.")
 @click.option(

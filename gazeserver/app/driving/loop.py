@@ -2,7 +2,7 @@
 
 From the renderer: Ready, Flip, Key, Pointer, Focus, Words, Failed.
 To the renderer: Setup, Scene, Show, Close, Prepare, MeasureWords, Gaze.
-From the parent: Operator. To the parent: the renderer's Invitation, Page, Failed.
+From the parent: Operator. To the parent: the renderer's Invitation, Page, Hung, Failed.
 """
 
 import gc
@@ -12,6 +12,7 @@ import threading
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from gazeserver.app.driving.watchdog import PeekableLink, Watchdog
 from protocol.child import take_job
 from protocol.clock import MS, SECOND, now_ns, wait_until
 from protocol.codec import Message, encode
@@ -39,7 +40,7 @@ def main() -> None:
     _loading.start()
     dismissed = threading.Event()
     invitation, setup, pickled_job = pickle.loads(take_job(dismissed.set))
-    parent, display = Link(), Link()
+    parent, display = PeekableLink(), PeekableLink()
     parent.join(invitation)
     try:
         parent.send(display.invite())
@@ -51,7 +52,11 @@ def main() -> None:
 
 
 def _serve(
-    pickled_job: bytes, setup: Setup, parent: Link, display: Link, dismissed: threading.Event
+    pickled_job: bytes,
+    setup: Setup,
+    parent: PeekableLink,
+    display: PeekableLink,
+    dismissed: threading.Event,
 ) -> None:
     for _ in range(10 * _START_UP_S):
         if display.accept(0.1) or dismissed.is_set():
@@ -66,11 +71,12 @@ def _serve(
     source = job.open_source(Surroundings(job.start(ready, now_ns()), display, dismissed.is_set))
     circuit = Circuit(source, display.send, parent.send, now_ns)
     try:
+        watchdog = Watchdog(setup.folder, parent, display, dismissed)
         gc.freeze()
         circuit.start(job.program, job.start(ready, now_ns()))
         for received in early:
             source.observe(received, now_ns())
-        _run(circuit, source, parent, display, dismissed)
+        _run(circuit, source, parent, display, dismissed, watchdog)
     finally:
         circuit.close()
 
@@ -93,7 +99,12 @@ def _unless_failed(received: Message) -> Message:
 
 
 def _run(
-    circuit: "Circuit", source: GazeSource, parent: Link, display: Link, dismissed: threading.Event
+    circuit: "Circuit",
+    source: GazeSource,
+    parent: Link,
+    display: Link,
+    dismissed: threading.Event,
+    watchdog: Watchdog,
 ) -> None:
     page_ns, silent_pages, sent_gaze = 0, 0, False
     while not circuit.engine.finished:
@@ -114,6 +125,7 @@ def _run(
 
         if time_ns >= page_ns:
             page_ns, silent_pages = time_ns + _PAGE_NS, silent_pages + 1
+            watchdog.turns += 1
             circuit.turn_page()
             if not sent_gaze:  # Between two samples, a client would take it for a blink.
                 display.send(Gaze(time_ns, math.nan, math.nan))

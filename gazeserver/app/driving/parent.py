@@ -18,9 +18,10 @@ from protocol.codec import Message, encode
 from protocol.display import Failed
 from protocol.errors import InputError, SessionError
 from protocol.link import Invitation, Link
-from protocol.records import Finished, Operator, Page, Priority, Started
+from protocol.records import Finished, Hung, Operator, Page, Priority, Started
 
 _POLL_MS = 20
+_GATHER_NS = SECOND // 4  # A flood of pages must not keep Ctrl-C from being heard.
 _LAST_PAGE_NS = 2 * SECOND  # What is left of a long closing once Ctrl-C has cut it short.
 
 
@@ -133,8 +134,11 @@ class _Family:
     def _receive(self) -> bool:
         """All that is waiting goes on as one page, so that a slow disk catches up."""
         waiting: list[Message] = []
+        until_ns = now_ns() + _GATHER_NS
         while received := self._link.receive(0 if waiting else _POLL_MS):
             waiting.append(received)
+            if now_ns() > until_ns:
+                break
         pages = [each for each in waiting if isinstance(each, Page)]
         entries = tuple(entry for page in pages for entry in page.entries)
         if pages:
@@ -146,6 +150,9 @@ class _Family:
                 self._hurry()
             elif isinstance(each, Finished):
                 self._finished = self._finished or each
+            elif isinstance(each, Hung):
+                reason = f"{each.place}: the paradigm hung here, and was stopped."
+                self._finished = Finished(reason, {})
             elif isinstance(each, Failed) and not (self._finished and self._finished.reason):
                 self._failure = each
         return bool(waiting)

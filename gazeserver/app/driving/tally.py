@@ -6,7 +6,7 @@ import numpy as np
 
 from protocol.clock import MS
 from protocol.display import Flip, Ready
-from protocol.records import Change, Page, PhaseEnded, Priority, Sent, Started, TrialFinished, Value
+from protocol.records import Change, Page, PhaseEnded, Priority, Started, TrialFinished, Value
 from protocol.samples import samples_from_bytes
 from protocol.serving import CLIENT_DISPLAY
 from protocol.tracker import SamplesLost
@@ -27,7 +27,6 @@ class Tally:
         self.samples = self.missing = self.lost = self.missed_frames = self.superseded = 0
         self.shown: list[Change] = []
         self.rows: list[dict[str, Value]] = []
-        self.sent_ns: dict[int, int] = {}
         self.last_phase: PhaseEnded | None = None
         self.display: Ready | None = None
         self.margin_ns = 0
@@ -47,8 +46,6 @@ class Tally:
                     self.superseded += 1
                 else:
                     self.shown.append(content)
-            elif type(content) is Sent:
-                self.sent_ns[content.seq] = content.time_ns
             elif type(content) is PhaseEnded:
                 self.last_phase = content
             elif type(content) is TrialFinished:

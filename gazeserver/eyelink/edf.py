@@ -3,6 +3,7 @@
 import re
 import secrets
 import time
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -18,6 +19,7 @@ _VALIDATION = re.compile(
     rb"(?:!CAL VALIDATION [ -~]*?(LEFT|RIGHT) [ -~]*?)?ERROR +(\d+\.\d+) avg\. +(\d+\.\d+) max"
 )
 _VALIDATION_LINE = re.compile(rb"!CAL VALIDATION [ -~]+")
+_ERRORS = itemgetter("mean_deg", "max_deg")
 
 
 class Edf(NamedTuple):
@@ -64,3 +66,15 @@ def read_validations(path: Path) -> list[dict[str, Value]]:
     """The format is closed, but messages stand in it as plain text."""
     lines = _VALIDATION_LINE.findall(path.read_bytes())
     return [found for line in lines if (found := parse_validation(line.decode()))]
+
+
+def untold_validations(path: Path, told: list[dict[str, Value]]) -> list[dict[str, Value]]:
+    """Those in the file that are not on record. Each of `told` answers for one, and is removed."""
+    untold = []
+    for validation in read_validations(path):
+        # The link words them differently.
+        if same := [each for each in told if _ERRORS(each) == _ERRORS(validation)]:
+            told.remove(same[0])
+        else:
+            untold.append(validation)
+    return untold

@@ -1,16 +1,14 @@
 """An EyeLink as a gaze source. Whatever blocks happens in answer to `Record` or `Adjust`."""
 
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from operator import itemgetter
 from pathlib import Path
 
 from gazeserver.eyelink.clock import ClockMap
 from gazeserver.eyelink.connection import Connection, Mode, TrackerError, link_delay_ns
-from gazeserver.eyelink.edf import Edf, fetch, new_edf, read_validations
+from gazeserver.eyelink.edf import Edf, fetch, new_edf, untold_validations
 from gazeserver.eyelink.messages import Messages
 from gazeserver.eyelink.setup import TrackerSetup
 from gazeserver.eyelink.stream import Stream
@@ -30,7 +28,6 @@ _SILENCE_NS = 100 * MS
 _STALL_NS = 250 * MS  # After as long, the renderer has blanked what gaze controls.
 _TAIL_NS = 100 * MS  # Recording goes on for this long, so that the last events are closed.
 _MESSAGE_EVERY_NS = MS  # The Host drops messages that come faster.
-_ERRORS = itemgetter("mean_deg", "max_deg")
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,8 @@ class Filing:
 
     folder: Path
     participant: str
-    left_over: tuple[Edf, ...] = ()  # From earlier starts of the session.
+    left_over: tuple[Edf, ...] = ()  # From earlier starts of the session,
+    validations: tuple[dict[str, Value], ...] = ()  # and what is on record of those starts.
 
 
 class EyeLink(GazeSource):
@@ -78,6 +76,7 @@ class EyeLink(GazeSource):
     def keep_file(self, filing: Filing) -> None:
         """Have the Host record to an EDF from now on, and fetch it at the end."""
         self._filing, self._edfs = filing, list(filing.left_over)
+        self._setup.validations += filing.validations
         self._open_file(filing)
 
     # The read loop. Nothing here blocks.
@@ -275,14 +274,11 @@ class EyeLink(GazeSource):
         except TrackerError as error:
             self.note("warning", text=str(error))
             return  # The file would come without its end.
-        told = Counter(map(_ERRORS, self._setup.validations))  # The link words them differently.
         for edf in self._edfs:
             try:
                 self.note("edf_fetched", **edf._asdict(), bytes=fetch(self.connection, edf, folder))
             except TrackerError as error:
                 self.note("warning", text=str(error))
                 continue
-            for validation in read_validations(folder / edf.file):
-                told[_ERRORS(validation)] -= 1
-                if told[_ERRORS(validation)] < 0:
-                    self.note("validation", **validation)
+            for validation in untold_validations(folder / edf.file, self._setup.validations):
+                self.note("validation", **validation)

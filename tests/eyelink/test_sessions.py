@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from PIL import ImageGrab
 
+from gazeserver.session.history import read_history
 from gazeserver.session.journal import open_journal
 from protocol.clock import MS
 from protocol.display import Flip, Scene
@@ -174,9 +175,15 @@ def test_after_a_crash_the_file_is_fetched_later_or_on_resuming(lab, look):
     lab.start("fetch", "session", "--json")
     assert lab.finish() == 0
     assert list(json.loads(lab.printed)["fetched"].values()) == [on_host.stat().st_size]
+    lab.start("fetch", "session")
+    assert lab.finish() == 0 and "left nothing" in lab.printed
+    (sitting,) = read_history(lab.out).sittings
+    assert [each["mean_deg"] for each in sitting.tracker_events("validation")] == [0.38]
+    assert gazeserver("verify", lab.out, "--paradigm", lab.folder / "look.py").returncode == 0
 
     next(lab.out.glob("*.edf")).unlink()
     look("--accept-rig", "--resume")
     lab.press_until("space", lab.has_ended)
     assert lab.finish() == 0, lab.said
     assert len(pd.read_csv(lab.out / "trials.csv")) == len(list(lab.out.glob("*.edf"))) == 2
+    assert len(lab.events("validation")) == lab.log.count("validation_result")  # Each once.

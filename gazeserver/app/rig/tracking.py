@@ -1,21 +1,19 @@
 """Gives a job an EyeLink as its source, and fetches the files that a session left on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import filelock
-
 from gazeserver.app.driving.job import Job, Surroundings
 from gazeserver.app.rig.verdicts import judge_link, judge_refresh
 from gazeserver.eyelink.connection import Connection, TrackerError
-from gazeserver.eyelink.edf import Edf, fetch
+from gazeserver.eyelink.edf import Edf, fetch, untold_validations
 from gazeserver.eyelink.source import EyeLink, Filing
 from gazeserver.rig_file import RigFile
 from gazeserver.session.journal import open_journal
-from gazeserver.session.layout import LOCK
+from gazeserver.session.store import add_events, is_being_written, lock_folder
 from protocol.display import Setup
 from protocol.errors import InputError, SessionError
 from protocol.tracker import GazeSource, TrackerEvent
@@ -34,7 +32,10 @@ def with_tracker(
     """Without a folder, no EDF is kept."""
     filing = None
     if folder:
-        filing = Filing(folder.absolute(), participant, missing_edfs(folder) if resume else ())
+        events = _tracker_events(folder) if resume else []
+        missing = _missing(folder, events)
+        told = (e.values for at, e in events if e.kind == "validation" and at in missing.values())
+        filing = Filing(folder.absolute(), participant, tuple(missing), tuple(told))
     opener = partial(_open_checked, rig, job.setup, filing, accept_rig)
     return replace(job, open_source=opener, has_gaze=True, closing_s=_CLOSING_S)
 
@@ -68,32 +69,58 @@ def _open_checked(
     return tracker
 
 
+def _tracker_events(folder: Path) -> list[tuple[int, TrackerEvent]]:
+    """Of files and validations, each with its segment."""
+    with open_journal(folder) as journal:
+        events = journal.messages(TrackerEvent)
+        return [(number, event) for number, event in events if event.kind in ("edf", "validation")]
+
+
+def _edf_of(opened: TrackerEvent) -> Edf:
+    return Edf(str(opened.values["name"]), Path(str(opened.values["file"])).name)
+
+
+def _missing(folder: Path, events: list[tuple[int, TrackerEvent]]) -> dict[Edf, int]:
+    opened = {_edf_of(event): segment for segment, event in events if event.kind == "edf"}
+    return {edf: segment for edf, segment in opened.items() if not (folder / edf.file).exists()}
+
+
 def missing_edfs(folder: Path) -> tuple[Edf, ...]:
     """Those that the session opened on the Host PC and that are not in its folder."""
-    with open_journal(folder) as journal:
-        opened = [
-            Edf(str(event.values["name"]), Path(str(event.values["file"])).name)
-            for _, event in journal.messages(TrackerEvent)
-            if isinstance(event, TrackerEvent) and event.kind == "edf"
-        ]
-    return tuple(edf for edf in opened if not (folder / edf.file).exists())
+    return tuple(_missing(folder, _tracker_events(folder)))
+
+
+def _add_validations(folder: Path) -> None:
+    """Those in the folder's EDFs that the journal lacks, to the segment that opened the file."""
+    events = _tracker_events(folder)
+    told = [event.values for _, event in events if event.kind == "validation"]
+    for segment, opened in events:
+        if opened.kind == "edf" and (path := folder / _edf_of(opened).file).exists():
+            found = untold_validations(path, told)
+            add_events(
+                folder, segment, [TrackerEvent("validation", opened.time_ns, v) for v in found]
+            )
 
 
 def fetch_left_over(folder: Path, say: Callable[[str], None]) -> dict[str, int]:
-    """Returns each file's size. One that fails does not keep the others from being tried."""
-    if not (edfs := missing_edfs(folder)):
-        return {}
+    """Returns each file's size."""
+    edfs = missing_edfs(folder)
+    if is_being_written(folder):
+        raise InputError(f"{folder} is still running, and will fetch its own file.")
+    with lock_folder(folder):
+        try:
+            return _fetch_each(folder, edfs, say) if edfs else {}
+        finally:  # Of a file that was copied by hand, too.
+            _add_validations(folder)
+
+
+def _fetch_each(folder: Path, edfs: Sequence[Edf], say: Callable[[str], None]) -> dict[str, int]:
+    """One that fails does not keep the others from being tried."""
     with open_journal(folder) as journal:
         address = RigFile.model_validate(journal.description.rig).tracker.address
-    try:
-        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"{folder} is still running, and will fetch its own file.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder} ({error.strerror}).") from None
     say(f"Fetching {', '.join(edf.name for edf in edfs)} from {address}.")
     sizes, failures = {}, []
-    with lock, closing(Connection(address)) as connection:
+    with closing(Connection(address)) as connection:
         try:
             connection.close_file()
         except TrackerError as error:  # Usual where none was left open.

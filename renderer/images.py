@@ -12,6 +12,7 @@ from protocol.limits import MAX_SIDE_PX
 from protocol.marks import Mark, Picture
 
 _SCALED = "PNG", "PPM"
+Image.MAX_IMAGE_PIXELS = None  # The limit on a side is stricter, and has the better message.
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             if stored.mode in ("I", "F") and not (stored.mode == "I" and stored.format in _SCALED):
                 raise InputError(f"The image {path} has 32-bit levels. Save it with 8 or 16.")
             yield stored
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(
             f"The image {path} cannot be read ({cause}). Check its name, or save it again as PNG."

@@ -6,13 +6,23 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, field_serializer
 
 from gazeserver.engine.plan import BLINK_GRACE_MS, VISIT_MS
 from gazeserver.paradigm.stimuli import Paint
 
 
-class Settings(BaseModel):
+class _Stored(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    @field_serializer("*", mode="wrap", when_used="json")
+    def _in_one_order(self, value: Any, serialize: Callable[[Any], Any]) -> Any:
+        """A set of texts has another order in each process, which would pass for a change."""
+        is_unordered = isinstance(value, set | frozenset) and any(type(v) is str for v in value)
+        return sorted(serialize(value), key=repr) if is_unordered else serialize(value)
+
+
+class Settings(_Stored):
     """Subclass it with typed fields and defaults; `--set NAME=VALUE` changes them."""
 
     model_config = ConfigDict(
@@ -24,7 +34,7 @@ class Settings(BaseModel):
     background: Paint = "black"
 
 
-class State(BaseModel):
+class State(_Stored):
     """Subclass it with all that carries over between trials. It is saved after each."""
 
     model_config = ConfigDict(extra="forbid", ser_json_inf_nan="constants", defer_build=True)

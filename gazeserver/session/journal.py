@@ -2,12 +2,13 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from sqlite3 import SQLITE_ERROR
 from typing import TypeVar, cast
 from urllib.parse import quote
+from weakref import WeakSet
 
 import numpy as np
 import zstandard
@@ -27,6 +28,7 @@ _MOST_BLOCK_BYTES = 2**30
 class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+        self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
         self.description = Description.model_validate_json(
             database.execute("SELECT json FROM description").fetchone()[0]
         )
@@ -35,9 +37,18 @@ class Journal:
             for number, json in database.execute("SELECT * FROM segments ORDER BY segment")
         }
 
+    def close(self) -> None:
+        """A query that was left half read would keep the file locked after its database closed."""
+        for cursor in self._cursors:
+            cursor.close()
+
+    def _query(self, query: str, values: Sequence[object]) -> sqlite3.Cursor:
+        self._cursors.add(cursor := self._database.execute(query, values))
+        return cursor
+
     def entries(self, segment: int) -> Iterator[Entry]:
         query = "SELECT after_samples, is_input, data FROM entries WHERE segment = ? ORDER BY id"
-        for after_samples, is_input, data in self._database.execute(query, [segment]):
+        for after_samples, is_input, data in self._query(query, [segment]):
             yield Entry(after_samples, bool(is_input), decode(data))
 
     def messages(self, *kinds: type[_M]) -> Iterator[tuple[int, _M]]:
@@ -47,7 +58,7 @@ class Journal:
     def encoded(self, *kinds: type[Message]) -> Iterator[tuple[int, bytes]]:
         marks = ", ".join("?" * len(kinds))
         query = f"SELECT segment, data FROM entries WHERE kind IN ({marks}) ORDER BY id"
-        return self._database.execute(query, [kind.__name__ for kind in kinds])
+        return self._query(query, [kind.__name__ for kind in kinds])
 
     def samples(self, segment: int) -> Iterator[Samples]:
         """Block by block, in little memory."""
@@ -64,7 +75,7 @@ class Journal:
 
     def _frames(self, segment: int, order: str = "") -> Iterator[bytes]:
         query = f"SELECT data FROM samples WHERE segment = ? ORDER BY id {order}"
-        return (data for (data,) in self._database.execute(query, [segment]))
+        return (data for (data,) in self._query(query, [segment]))
 
 
 def _size_bytes(frame: bytes) -> int:
@@ -128,4 +139,5 @@ def open_journal(folder: Path) -> Iterator[Journal]:
     with open_database(folder) as database:
         if not stored_format(database, folder):
             raise InputError(f"The run in {folder} ended before it stored anything. Run it again.")
-        yield Journal(database)
+        with closing(Journal(database)) as journal:
+            yield journal

@@ -174,3 +174,14 @@ def test_a_setting_that_was_gained_at_one_resumption_is_held_at_the_next(crashed
         lab_run(buggy).into(crashed, resume=True)
     with pytest.raises(InputError, match="setting new was 1 and is now 2"):
         lab_run(buggy, settings={"new": 2}).into(crashed, resume=True)
+
+
+def test_sets_of_texts_in_settings_and_state_are_the_same_in_another_process(tmp_path):
+    words = 'words: set[str] = set("abcdefghijklmn")'
+    text = PARADIGM.read_text().replace("    points: int", f"    {words}\n    points: int")
+    (file := tmp_path / "sets.py").write_text(
+        text.replace("    cards:", f"    {words}\n    cards:")
+    )
+    lab_run(file, trials=1).into(tmp_path / "out")
+    assert load(tmp_path / "out").settings["words"] == list("abcdefghijklmn")
+    assert gazeserver("verify", tmp_path / "out", "--paradigm", file).returncode == 0

@@ -4,6 +4,7 @@ import pytest
 
 from gazeserver import assert_verifies, dry_run, load
 from gazeserver.app.sessions.verifying import verify
+from gazeserver.session.journal import open_journal
 from protocol.errors import InputError
 from tests.scenario import gazeserver
 from tests.session.lab import PARADIGM, edited, lab_run
@@ -90,3 +91,10 @@ def test_a_recording_makes_a_regression_test(tmp_path):
     assert trials.seen_left_ms[0] > 980 and trials.seen_left_ms[1] == 0
     with pytest.raises(AssertionError, match="after 2 trials"):
         dry_run(PARADIGM, recording, trials=3, screen_px=(1024, 576))
+
+
+def test_a_journal_that_was_half_read_does_not_hold_up_a_resumption(crashed):
+    with open_journal(crashed) as journal:
+        entries = journal.entries(1)
+        next(entries)
+    assert not lab_run().into(crashed, resume=True).reason

@@ -66,7 +66,8 @@ class DotPatch(Stimulus):
     center_deg: Position
     radius_deg: Size
     dot_deg: Size  # A dot's diameter.
-    dots: Annotated[tuple[Point, ...], Field(max_length=MAX_DOTS)]  # In radii from the centre.
+    # In radii from the centre.
+    dots: Annotated[tuple[Point, ...], Field(max_length=MAX_DOTS, fail_fast=True)]
     color: Paint = "white"
 
     @classmethod

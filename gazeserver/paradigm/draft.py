@@ -7,6 +7,7 @@ from typing import Any
 
 from gazeserver.engine.plan import PhasePlan, TimedStep
 from gazeserver.kernels.rule import Rule
+from gazeserver.paradigm.limits import ElementCount
 from gazeserver.paradigm.locked import GazeMask, GazeWindow, Locked, parts_of, whole
 from gazeserver.paradigm.stimuli import Stimulus, marks_of, off_screen
 from gazeserver.paradigm.triggers import everywhere
@@ -46,6 +47,7 @@ class Draft:
         self._layer_of_part: dict[Stimulus, int] = {}
         self._names: dict[Stimulus, str] = {}
         self._name_counts: Counter[str] = Counter()
+        self._elements = ElementCount()
         self._backdrop = {self.draw(each, stays=True) for each in backdrop}
 
     def draw(
@@ -78,7 +80,7 @@ class Draft:
             if part.marker:
                 self.markers.append((number, self._name_of(part), part.marker))
             self._layer_of_part[part] = number
-        marks, aperture = marks_of(drawn, self.screen), None
+        marks, aperture = tuple(self._elements.of(marks_of(drawn, self.screen))), None
         if isinstance(drawn, GazeWindow):
             marks, aperture = (self._blank, *marks), drawn.aperture(self.screen)
         self._layer_of[drawn] = number

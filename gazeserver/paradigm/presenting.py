@@ -8,10 +8,11 @@ from gazeserver.paradigm.base import T, must_await
 from gazeserver.paradigm.definition import S
 from gazeserver.paradigm.draft import Draft
 from gazeserver.paradigm.keys import key_names
+from gazeserver.paradigm.limits import at_most
 from gazeserver.paradigm.results import Ledger
 from gazeserver.paradigm.stimuli import Stimuli, Text, listed
 from gazeserver.paradigm.triggers import Trigger
-from gazeserver.paradigm.viewing import Viewing
+from gazeserver.paradigm.viewing import Viewing, listed_steps
 from gazeserver.paradigm.words import Word, tile
 from protocol.display import Awaited, MeasureWords, Words
 from protocol.limits import MAX_TRIGGERS
@@ -51,19 +52,18 @@ class Presenting(Viewing[S, T]):
         if task not in get_args(Task):
             raise ValueError(f"The task is look, look_away, read or sample, not {task!r}.")
         draft, keys = self._draft(name, stimuli), key_names(until_key)
-        if steps := list(schedule):
+        if steps := listed_steps(schedule):
             if duration_ms is not None:
                 raise ValueError("A schedule has its own duration. Leave out duration_ms.")
             self._schedule(draft, steps)
         self._limit(draft, duration_ms, keys)
-        _add_triggers(draft, [triggers] if isinstance(triggers, Trigger) else list(triggers))
+        _add_triggers(draft, [triggers] if isinstance(triggers, Trigger) else triggers)
         draft.awaited = Awaited(task, tuple(draft.watch(i).shape for i in listed(watch)), keys)
         return await self._attempt.run(draft, keys)
 
 
-def _add_triggers(draft: Draft, triggers: list[Trigger]) -> None:
-    if len(triggers) > MAX_TRIGGERS:
-        raise ValueError(f"A phase can have {MAX_TRIGGERS} triggers.")
+def _add_triggers(draft: Draft, given: Iterable[Trigger]) -> None:
+    triggers = at_most(MAX_TRIGGERS, given, "A phase can have {} triggers.")
     swaps, labels = [], set()
     for each in triggers:
         if not isinstance(each, Trigger):

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from gazeserver.paradigm.definition import Block, Design, Paradigm, Settings
+from gazeserver.paradigm.limits import MAX_BLOCKS, MAX_PLANS, at_most
 from gazeserver.paradigm.outline import Outline, first_difference, outline_of
 
 _DESIGN, _TRIAL, _SCREENS, _PARTICIPANT = range(4)
@@ -61,10 +62,12 @@ class SessionPlan(BaseModel):
         design = Design(settings, generator, self.participant, self.materials)
         with _seeding_globals(self.seed):
             given = paradigm.blocks(design)
-            blocks = list(given) if isinstance(given, Iterable) else []
+            given = given if isinstance(given, Iterable) else []
+            blocks = at_most(MAX_BLOCKS, given, "A paradigm can have {} blocks.")
             if not blocks or not all(isinstance(block, Block) for block in blocks):
                 raise TypeError("`blocks` must return a list of Block(plans).")
-            blocks = [replace(block, plans=list(block.plans)) for block in blocks]
+            refusal = "A block can have {} plans. With `until`, list more than it will need."
+            blocks = [replace(b, plans=at_most(MAX_PLANS, b.plans, refusal)) for b in blocks]
         main = [block for block in blocks if block.plans and not block.practice]
         if not main:
             raise ValueError("`blocks` gave no trials besides practice.")

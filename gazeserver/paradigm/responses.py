@@ -9,11 +9,13 @@ from gazeserver.paradigm.definition import S
 from gazeserver.paradigm.draft import Draft, checked_ms
 from gazeserver.paradigm.interruptions import Interruption
 from gazeserver.paradigm.keys import key_names
+from gazeserver.paradigm.limits import at_most
 from gazeserver.paradigm.results import Response
 from gazeserver.paradigm.stimuli import Cross, Stimuli, Stimulus, Text, has_area
 from protocol.clock import MS, NEVER_NS, ns_from_ms
 from protocol.display import Awaited
 from protocol.geometry import Ellipse, bounds
+from protocol.limits import MAX_AOIS
 
 _V = TypeVar("_V")
 _Option = TypeVar("_Option", bound=Stimulus)
@@ -59,7 +61,7 @@ class Responses(RigBase[S, T]):
         name: str = "choice",
     ) -> Response[_Option]:
         """Draw the options, and wait until gaze has entered one and held there."""
-        if not (offered := list(options)):
+        if not (offered := at_most(MAX_AOIS, options, "A phase can watch {} AOIs.")):
             raise ValueError("A choice needs at least one option.")
         draft = self._draft(name, also)
         for option in offered:

@@ -10,9 +10,10 @@ from PIL import ImageColor
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeFloat
 from pydantic.dataclasses import dataclass
 
+from gazeserver.paradigm.limits import MAX_ELEMENTS, ElementCount, at_most
 from protocol import geometry
 from protocol.geometry import Ellipse, Point, Rect, Screen, Shape, bounds, enclosing
-from protocol.limits import MAX_POLYGON_CORNERS, MAX_TEXT_CHARACTERS
+from protocol.limits import MAX_LAYERS, MAX_POLYGON_CORNERS, MAX_TEXT_CHARACTERS
 from protocol.marks import Color, Figure, Lettering, Mark, Picture, Stroke
 
 _T = TypeVar("_T")
@@ -96,7 +97,9 @@ Stimuli = Stimulus | Iterable[Stimulus] | None
 def listed(stimuli: Stimuli) -> list[Stimulus]:
     if stimuli is None:
         return []
-    return [stimuli] if isinstance(stimuli, Stimulus | str) else list(stimuli)
+    if isinstance(stimuli, Stimulus | str):
+        return [stimuli]
+    return at_most(MAX_LAYERS, stimuli, "A phase can hold {} stimuli. Join some in a Group.")
 
 
 @lru_cache(maxsize=256)
@@ -148,7 +151,7 @@ class Rectangle(_Figure):
 @stimulus
 class Polygon(_Figure):
     corners_deg: Annotated[
-        tuple[Position, ...], Field(min_length=3, max_length=MAX_POLYGON_CORNERS)
+        tuple[Position, ...], Field(min_length=3, max_length=MAX_POLYGON_CORNERS, fail_fast=True)
     ]
 
     def outline(self, screen: Screen) -> Shape:
@@ -157,7 +160,9 @@ class Polygon(_Figure):
 
 @stimulus
 class Line(Stimulus):
-    points_deg: Annotated[tuple[Position, ...], Field(min_length=2, max_length=MAX_POLYGON_CORNERS)]
+    points_deg: Annotated[
+        tuple[Position, ...], Field(min_length=2, max_length=MAX_POLYGON_CORNERS, fail_fast=True)
+    ]
     color: Paint = "white"
     line_deg: Size = 0.1
 
@@ -238,10 +243,13 @@ class Image(Stimulus):
 class Group(Stimulus):
     """Stimuli that appear and vanish as one. Its area is the box round all parts but text."""
 
-    parts: Annotated[tuple[Stimulus, ...], Field(min_length=1)]
+    parts: Annotated[
+        tuple[Stimulus, ...], Field(min_length=1, max_length=MAX_ELEMENTS, fail_fast=True)
+    ]
 
     def marks(self, screen: Screen) -> tuple[Mark, ...]:
-        return tuple(mark for part in self.parts for mark in marks_of(part, screen))
+        marks = (mark for part in self.parts for mark in marks_of(part, screen))
+        return tuple(ElementCount().of(marks))
 
     def outline(self, screen: Screen) -> Shape:
         parts = [part for part in self.parts if has_area(part)] or self.parts

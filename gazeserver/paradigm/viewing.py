@@ -6,9 +6,14 @@ from gazeserver.paradigm.base import RigBase, T, must_await
 from gazeserver.paradigm.definition import S
 from gazeserver.paradigm.draft import Draft
 from gazeserver.paradigm.keys import key_names
+from gazeserver.paradigm.limits import MAX_STEPS, at_most
 from gazeserver.paradigm.results import Ledger
 from gazeserver.paradigm.stimuli import Stimuli, Stimulus, has_area, listed
 from protocol.display import Awaited
+
+
+def listed_steps(schedule: Iterable[tuple[Stimuli, float]]) -> list[tuple[Stimuli, float]]:
+    return at_most(MAX_STEPS, schedule, "A schedule can have {} steps.")
 
 
 class Viewing(RigBase[S, T]):
@@ -83,7 +88,7 @@ class Viewing(RigBase[S, T]):
     def _schedule(
         self, draft: Draft, schedule: Iterable[tuple[Stimuli, float]], gated: bool = False
     ) -> None:
-        for stimuli, duration_ms in schedule:
+        for stimuli, duration_ms in listed_steps(schedule):
             layers = []
             for each in listed(stimuli):
                 layers.append(draft.draw(each, timed=True, ruled=gated))

@@ -79,6 +79,10 @@ def read(file):
         ("Text('x' * 20_001)", "at most 20000"),
         ("await rig.reveal_on_gaze([Cross() for _ in range(10_001)], 9)", "10000 AOIs"),
         ("await rig.instruct([Cross() for _ in range(20_001)])", "20000 stimuli"),
+        ("await rig.show(iter(Cross, None), 9)", "20000 stimuli"),
+        ("await rig.play(iter(lambda: (None, 9), None))", "100000 steps"),
+        ("await rig.show(Group([Text('x' * 20_000)] * 100), 9)", "2000000 dots"),
+        ("await rig.show([Text('x' * 20_000) for _ in range(100)], 9)", "2000000 dots"),
         ("await rig.reveal_on_gaze(Cross())", "never end"),
         ("import asyncio; await asyncio.sleep(0)", "asyncio"),
         ("await rig.instruct('Go', keys='num_plus')", "not a key"),
@@ -106,6 +110,13 @@ def test_blocks_that_a_resumed_session_could_not_repeat_are_refused(tmp_path):
     )
     with pytest.raises(InputError, match=r"design\.random"):
         Run(request).into(tmp_path / "out")
+
+
+def test_a_block_without_an_end_is_refused(tmp_path):
+    file = write(tmp_path, "pass")
+    file.write_text(file.read_text().replace('"abc"', "iter(int, 1)"))
+    with pytest.raises(InputError, match="100000 plans"):
+        dry_run(file)
 
 
 def test_a_duration_that_looks_like_seconds_is_pointed_out():

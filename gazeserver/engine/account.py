@@ -41,7 +41,8 @@ class Account:
 
     def on_flip(self, flip: Flip) -> None:
         self._missed += flip.missed
-        drawn = () if flip.closed else flip.visible
+        is_covered = any(layer in flip.visible for layer in self._plan.cover)
+        drawn = () if flip.closed or is_covered else flip.visible
         shown = {aoi for layer in drawn for aoi in self._aois_of_layer.get(layer, ())}
         for aoi in sorted(shown.symmetric_difference(self._shown_since_ns)):
             self._toggles.append((flip.flip_ns, aoi, aoi in shown))

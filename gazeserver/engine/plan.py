@@ -44,6 +44,7 @@ class PhasePlan:
     # A text and a code to send when a layer appears or, for layer -1, at the first flip.
     markers: tuple[tuple[int, str, int], ...] = ()
     carried_over: tuple[int, ...] = ()  # Layers left on screen by the phase before.
+    cover: tuple[int, ...] = ()  # Layers that hide all the others while drawn.
     blink_grace_ms: float = BLINK_GRACE_MS
     visit_ms: float = VISIT_MS
     itemised: bool = True  # List each visit, saccade and exposure: too many in a replay of hours.

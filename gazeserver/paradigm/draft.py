@@ -158,6 +158,7 @@ class Draft:
         self, blink_grace_ms: float, visit_ms: float, on_screen: Iterable[Stimulus] = ()
     ) -> PhasePlan:
         layers, rules = tuple(self.layers), tuple(self.rules)
+        cover: tuple[int, ...] = ()
         if policies := {each.when_lost for each in self._layer_of if isinstance(each, Locked)}:
             # A window or mask left behind by lost gaze would give away what it is there to hide.
             cover = (len(layers),) if "blank" in policies else ()
@@ -174,6 +175,7 @@ class Draft:
             visible=self.visible,
             markers=tuple(self.markers),
             carried_over=tuple(map(self._carrier, on_screen)),
+            cover=cover,
             blink_grace_ms=blink_grace_ms,
             visit_ms=visit_ms,
         )

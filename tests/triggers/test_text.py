@@ -70,9 +70,12 @@ def test_a_boundary_before_a_word_spans_only_its_line(line, crosses):
 )
 def test_the_screen_is_blank_while_gaze_is_lost_for_longer_than_a_blink(locked, blanked_ms):
     gaze = Gaze().until(200).lose(100).until(600).lose(300).samples()
-    changes = play(lambda rig: rig.show(locked, 1200), gaze).all(Change)
+    journal = play(lambda rig: rig.show(locked, 1200), gaze)
+    changes = journal.all(Change)
     assert [change.sample_ns / 1e6 for change in changes] == blanked_ms
     assert [change.visible for change in changes] == [True, False][: len(changes)]
+    blank_ms = (changes[1].flip_ns - changes[0].flip_ns) / 1e6 if changes else 0
+    assert journal.result[locked].shown_ms == approx(1200 - blank_ms)
 
 
 def test_a_locked_stimulus_needs_gaze_and_a_layer_of_its_own():

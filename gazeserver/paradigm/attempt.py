@@ -29,15 +29,8 @@ _GAZE_CURSOR = Layer(
 
 
 class Attempt:
-    def __init__(
-        self,
-        engine: "Engine",
-        settings: Settings,
-        draws_gaze: bool = False,
-        counts_key_switches: bool = True,
-    ) -> None:
+    def __init__(self, engine: "Engine", settings: Settings, draws_gaze: bool = False) -> None:
         self.engine, self.settings, self._draws_gaze = engine, settings, draws_gaze
-        self._counts_key_switches = counts_key_switches
         self.ended: list[PhaseEnded] = []
         self.markers: list[tuple[str, int]] = []  # For the next phase's first flip.
         self._left_on_screen: list[Stimulus] = []
@@ -148,7 +141,7 @@ class Attempt:
         self.ended.append(await self.engine.close())
         self._left_on_screen = draft.stimuli_on(phase.drawn)
         by_key = draft.awaited.kind == "sample" and draft.awaited.by_key
-        return Ledger(self.ended[-1], draft.rows, key, by_key and self._counts_key_switches)
+        return Ledger(self.ended[-1], draft.rows, key, by_key)
 
     async def run(self, draft: Draft, keys: Collection[str] = (), after_ms: float = 0) -> Ledger:
         """A whole phase, which ends with its schedule, on a trigger or on one of the keys."""

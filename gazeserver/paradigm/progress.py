@@ -44,9 +44,6 @@ class SessionPlan(BaseModel):
     trials: int | None = None  # This many main trials, and no practice.
     attended: bool = False  # A real participant: losing keyboard focus pauses the session.
     is_demo: bool = False  # Gaze is drawn in, and Esc ends it without asking.
-    # A session stored without this counted `switches` by gaze in `reveal_on_key` too. It keeps
-    # doing so, that it may verify, and its column mean one thing after a resumption.
-    counts_key_switches: bool = False
 
     def trial_random(self, trial: int, attempt: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, _TRIAL, trial, attempt])

@@ -91,8 +91,7 @@ class _Runner:
         return self._paradigm.state.model_validate_json(self._at.state)
 
     def _new_attempt(self) -> Attempt:
-        plan = self._plan
-        return Attempt(self._engine, self._settings, plan.is_demo, plan.counts_key_switches)
+        return Attempt(self._engine, self._settings, self._plan.is_demo)
 
     async def _perform(
         self,

@@ -1,8 +1,6 @@
 """The built-in experiments, played by the simulated participant."""
 
 import math
-import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -12,7 +10,6 @@ import gazeserver
 from gazeserver.app.driving.displays import DisplayOptions
 from gazeserver.app.sessions.request import Request
 from gazeserver.app.sessions.running import Run
-from gazeserver.app.sessions.verifying import verify
 from gazeserver.experiments.exp2 import session_order
 from gazeserver.experiments.rewards import bonus_pounds, points
 from protocol.display import Scene
@@ -189,11 +186,3 @@ def test_experiment_1_counts_switches_by_key_though_it_has_gaze(tmp_path):
         for table in (session.exposures, session.visits)
     )
     assert list(session.trials.switches) == list(by_key - 1) != list(by_gaze - 1)
-
-    # A session stored before that rule must verify, so its own rule is applied to it.
-    with closing(sqlite3.connect(tmp_path / "session.sqlite")) as database, database:
-        database.execute(
-            "UPDATE description SET json = json_remove(json, '$.plan.counts_key_switches')"
-        )
-    (verdict,) = verify(tmp_path)
-    assert verdict.difference.now == str(by_gaze[verdict.difference.trial] - 1)

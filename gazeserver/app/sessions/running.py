@@ -107,7 +107,6 @@ class Run:
                 trials=request.trials,
                 attended=self.is_attended,
                 is_demo=request.paradigm == "demo",
-                counts_key_switches=stored.counts_key_switches if stored else True,
             )
             # As it will be read back, so that `verify` and `--resume` see the same values.
             plan = SessionPlan.model_validate_json(plan.model_dump_json())

@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 from protocol.clock import MS, NEVER_NS, SECOND
 from protocol.codec import Message
 from protocol.errors import InputError
-from protocol.records import Notice
 from protocol.samples import NO_SAMPLES, Samples, samples_from_bytes
-from protocol.tracker import Adjust, GazeSource, Record, SamplesLost
+from protocol.tracker import Adjust, GazeEnded, GazeSource, Record, SamplesLost
 
 _MINUTE_NS = 60 * SECOND
 _MAX_VALUE = 10_000
@@ -93,13 +92,19 @@ class _Schedule:
     def next_clear_ns(self, time_ns: int) -> int:
         return self._edges_ns[index] if (index := self._index(time_ns)) % 2 else time_ns
 
-    def covers(self, time_ns: NDArray[np.int64]) -> NDArray[np.bool_] | None:
-        """None where no time is in an episode, as is usual."""
+    def next_clear_times_ns(self, time_ns: NDArray[np.int64]) -> NDArray[np.int64]:
+        """`next_clear_ns` of each. Where no time is in an episode, as is usual, the same array."""
         first, last = self._index(int(time_ns[0])), self._index(int(time_ns[-1]))
         if first == last and first % 2 == 0:
-            return None
-        edges_passed = first + np.searchsorted(self._edges_ns[first:last], time_ns, "right")
-        return np.asarray(edges_passed % 2, bool)
+            return time_ns
+        edges_ns = np.array(self._edges_ns[first : last + 1])
+        passed = edges_ns.searchsorted(time_ns, "right")
+        return np.where((first + passed) % 2, edges_ns[passed], time_ns)
+
+    def covers(self, time_ns: NDArray[np.int64]) -> NDArray[np.bool_] | None:
+        """None where no time is in an episode."""
+        clear_ns = self.next_clear_times_ns(time_ns)
+        return None if clear_ns is time_ns else clear_ns > time_ns
 
 
 class FaultySource(GazeSource):
@@ -116,7 +121,7 @@ class FaultySource(GazeSource):
         self._drift_px_per_ns *= faults.drift / _MINUTE_NS
         self._burst_ns = round(faults.bursts * MS)
         self._start_ns: int | None = None
-        self._is_virtual = False
+        self._is_ahead = False  # Samples that were read ahead may still be on their way.
         self._calibrated_ns = self._next_burst_ns = 0  # Both from the start.
 
     def observe(self, seen: Message, now_ns: int) -> None:
@@ -154,11 +159,18 @@ class FaultySource(GazeSource):
         return self._spoil(samples, self._start_ns)
 
     def _read_ahead(self, start_ns: int) -> Samples:
-        """On virtual time, where an empty answer would mean that no sample is to come."""
-        self._is_virtual = True
+        """On virtual time, where an empty answer would mean that no sample is to come.
+
+        A sample that is held up says so in `received_ns`.
+        """
         while len(samples := self._source.read(NEVER_NS)):
             if len(samples := self._spoil(samples, start_ns)):
+                sent_ns = samples["time_ns"] - start_ns
+                if self._burst_ns:
+                    sent_ns += -sent_ns % self._burst_ns
+                samples["received_ns"] = start_ns + self._stalls.next_clear_times_ns(sent_ns)
                 break
+        self._is_ahead = len(samples) > 0
         return samples
 
     def _spoil(self, samples: Samples, start_ns: int) -> Samples:
@@ -183,9 +195,11 @@ class FaultySource(GazeSource):
         return samples
 
     def take_events(self) -> Sequence[Message]:
-        return [*super().take_events(), *self._source.take_events()]
+        events = [*super().take_events(), *self._source.take_events()]
+        if self._is_ahead:  # The end must not overtake the last samples.
+            self._events = [event for event in events if type(event) is GazeEnded]
+            return [event for event in events if type(event) is not GazeEnded]
+        return events
 
     def close(self) -> None:
         self._source.close()
-        if self._is_virtual and (self._burst_ns or self._faults.stalls.per_minute):
-            self._events.append(Notice("Stalls and bursts need real time, so they were left out."))

@@ -51,6 +51,25 @@ def test_looked_time_is_the_recordings_at_any_speed(files, options):
     assert (result["no_gaze_ms"] < 100) == ("--skip-gaps" in options)
 
 
+def test_on_virtual_time_a_slow_link_delays_the_patch_and_loses_no_sample(files):
+    options = "--aois", files[1], "--fast", "--block", "1", "--faults", "bursts=250"
+    result = call_json("replay", files[0], *options)
+    assert (result["samples"], result["dropped"], result["notes"]) == (600, 0, [])
+    # Each look is over, or nearly, when its samples arrive.
+    assert result["aois"]["=near"]["looked_ms"] == 200
+    assert result["aois"]["=near"]["seen_ms"] < 100
+
+
+def test_stalls_on_virtual_time_repeat_with_the_seed_and_verify(tmp_path):
+    run = "run", "kaanders-exp2-free", "--participant", "p", "--trials", "2", "--seed", "1"
+    for name in "ab":
+        call(*run, "--gaze", "sim", "--fast", "--faults", "stalls=60x200", "--out", tmp_path / name)
+    first, second = (gazeserver.load(tmp_path / name).samples for name in "ab")
+    assert first.equals(second)
+    assert 200 < first["to_received_ms"].max() <= 300
+    call("verify", tmp_path / "a")
+
+
 def test_live_replay_counts_dropped_samples_and_reports_damage(files):
     write(files[0].parent, files[0].read_text().replace("\n9010\t", "\n9010\t?"), "a.asc")
     options = "--display", "virtual", "--speed", "2", "--skip-gaps", "--faults", "dropouts=300x20"

@@ -95,6 +95,7 @@ def test_each_fault_has_the_size_asked_for(minute):
 def test_bursts_and_stalls_delay_samples_but_lose_none(minute, text, longest_ms):
     samples = spoiled(minute, text, in_bulk=False)[0]
     assert len(samples) == 15_000
+    np.testing.assert_array_equal(spoiled(minute, text)[0]["received_ns"], samples["received_ns"])
     assert (
         longest_ms[0] <= (samples["received_ns"] - samples["time_ns"]).max() / MS <= longest_ms[1]
     )

@@ -1,8 +1,12 @@
 """Runs a job on virtual time, jumping from one thing that happens to the next."""
 
 import sys
+from collections import deque
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from itertools import pairwise
+
+import numpy as np
 
 from gazeserver.app.driving.circuit import Circuit
 from gazeserver.app.driving.job import Job, Surroundings
@@ -12,6 +16,7 @@ from protocol.display import MeasureWords, Ready, Scene, Setup, Show
 from protocol.errors import SessionError
 from protocol.records import Finished, Operator, Page
 from protocol.samples import NO_SAMPLES, Samples
+from protocol.tracker import GazeSource
 from renderer.images import check_images
 from renderer.stage import Stage, frame_after, refresh_ns
 
@@ -75,6 +80,41 @@ class _Display:
         self.due_ns = NEVER_NS if frame is None else refresh_ns(frame, self._hz) - _MARGIN_NS
 
 
+class _Arrivals:
+    """A source's samples, read ahead and cut into runs: on time, or held up to one moment."""
+
+    def __init__(self, source: GazeSource) -> None:
+        self._source = source
+        self._runs = deque[Samples]()
+        self.samples, self.times_ns, self.held_to_ns = NO_SAMPLES, NO_SAMPLES["time_ns"], 0
+
+    def next_ns(self) -> int:
+        if not len(self.samples):
+            if not self._runs and not self._read():
+                return NEVER_NS
+            self.samples = run = self._runs.popleft()
+            self.times_ns = run["time_ns"].copy()  # Searching a strided array copies it each time.
+            received_ns = int(run["received_ns"][0])
+            self.held_to_ns = received_ns if received_ns > self.times_ns[0] else 0
+        return self.held_to_ns or int(self.times_ns[0])
+
+    def _read(self) -> bool:
+        samples = self._source.read(NEVER_NS)
+        if (is_late := samples["received_ns"] > samples["time_ns"]).any():
+            edges = np.flatnonzero(np.diff(samples["received_ns"] * is_late)) + 1
+            self._runs += (samples[a:b] for a, b in pairwise([0, *edges, len(samples)]))
+        elif len(samples):
+            self._runs.append(samples)
+        return bool(self._runs)
+
+    def hand_over(self, circuit: Circuit, until_ns: int) -> int:
+        """Up to the first sample that causes anything; returns its time."""
+        used = circuit.take_samples(self.samples[: self.times_ns.searchsorted(until_ns, "right")])
+        time_ns = int(self.times_ns[used - 1])
+        self.samples, self.times_ns = self.samples[used:], self.times_ns[used:]
+        return time_ns
+
+
 def run_on_virtual_time(
     job: Job, to_journal: Callable[[Page], None], orders: Callable[[], list[Operator]]
 ) -> Finished:
@@ -85,18 +125,15 @@ def run_on_virtual_time(
     try:
         with redirect_stdout(sys.stderr):  # A paradigm's own prints.
             circuit.start(job.program, rig)
-            return _run(circuit, display, lambda: source.read(NEVER_NS), orders)
+            return _run(circuit, display, _Arrivals(source), orders)
     finally:
         circuit.close()
 
 
 def _run(
-    circuit: Circuit,
-    display: _Display,
-    read: Callable[[], Samples],
-    orders: Callable[[], list[Operator]],
+    circuit: Circuit, display: _Display, arrivals: _Arrivals, orders: Callable[[], list[Operator]]
 ) -> Finished:
-    samples, times_ns, page_ns = NO_SAMPLES, NO_SAMPLES["time_ns"], _PAGE_NS
+    page_ns = _PAGE_NS
     while True:
         circuit.advance(display.now_ns)
         if finished := circuit.engine.finished:
@@ -109,14 +146,16 @@ def _run(
             continue
         if display.inbox:
             display.take_inbox()
-        if not len(samples):
-            samples = read()
-            times_ns = samples["time_ns"].copy()  # Searching a strided array copies it each time.
+        arrival_ns = arrivals.next_ns()
         until_ns = min(display.due_ns, circuit.event_ns)
-        if len(samples) and times_ns[0] <= min(until_ns, circuit.engine.wake_ns):
-            used = circuit.take_samples(samples[: times_ns.searchsorted(until_ns, "right")])
-            display.now_ns = int(times_ns[used - 1])
-            samples, times_ns = samples[used:], times_ns[used:]
+        if arrival_ns <= min(until_ns, circuit.engine.wake_ns, NEVER_NS - 1):
+            if not arrivals.held_to_ns:
+                display.now_ns = arrivals.hand_over(circuit, until_ns)
+                continue
+            # As in the live loop, timers wait for a backlog.
+            display.now_ns = max(display.now_ns, arrival_ns)
+            while arrivals.next_ns() <= arrival_ns and not circuit.engine.finished:
+                arrivals.hand_over(circuit, arrival_ns)
             continue
         due_ns = min(until_ns, circuit.engine.wake_ns)
         if due_ns >= NEVER_NS:

@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -40,6 +41,7 @@ _UNGROUP = {
     decimal: str.maketrans(decimal, ".", f"{group}\u00a0\u202f' ")
     for decimal, group in (".,", ",.")
 }
+_ROW_NAME = re.compile(r'"\d+(\.\d+)?"')
 _EITHER_WAY = re.compile(r"[+-]?([1-9]\d{0,2})([.,])\d{3}")
 
 
@@ -79,6 +81,21 @@ def find_header(text: str, is_header: Callable[[list[str]], bool]) -> tuple[str,
         except csv.Error:
             continue
     return None
+
+
+def with_row_names(text: str, separator: str, header: Row) -> list[str]:
+    """The header, with an empty name in front where R's `write.table` left it out.
+
+    R quotes the names and each row's number, but no other number, so no other fault looks alike.
+    """
+    line, names = header
+    above, first = [*islice(io.StringIO(text[: 2**20]), line - 1, line + 1), "", ""][:2]
+    if not (above.startswith('"') and _ROW_NAME.match(first)):
+        return names
+    with suppress(csv.Error):
+        if first.count('"') // 2 < len(next(split_rows(first, separator))[1]) == len(names) + 1:
+            return ["", *names]
+    return names
 
 
 def parse_number(cell: str, decimal: str) -> float | None:
@@ -146,10 +163,10 @@ class Table:
         return np.array([values[cell] for cell in cells], np.float64)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = MAX_TABLE_BYTES) -> str:
     try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise InputError(f"{path} is larger than {MAX_TABLE_BYTES >> 20} MB. Split it.")
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"{path} is larger than {max_bytes >> 20} MB. Split it.")
         text = decode(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -165,8 +182,8 @@ def read_table(path: Path, required: Collection[str]) -> Table:
         cause = "has no header row" if text.strip() else "is empty. It needs a header row"
         raise InputError(f"{path} {cause} with the columns {', '.join(required)}.")
     separator, (header_line, names) = found
-    width = len(names)
-    table = Table(path, separator, [column_key(name) for name in names], [], [])
+    keys = [column_key(name) for name in with_row_names(text, separator, found[1])]
+    table, width = Table(path, separator, keys, [], []), len(keys)
     line = header_line
     try:
         for line, cells in split_rows(text, separator):

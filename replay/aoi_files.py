@@ -7,11 +7,14 @@ from pathlib import Path
 
 from protocol.errors import InputError
 from protocol.geometry import Aoi, Ellipse, Polygon, Rect, Shape, bounds
-from protocol.limits import MAX_AOIS, MAX_POLYGON_CORNERS
+from protocol.limits import MAX_AOIS, MAX_POLYGON_CORNERS, MAX_SIDE_PX
 from protocol.tables import find_header, parse_number, read_table, read_text
 
+_MAX_FILE_BYTES = 2**24
 _EDGES = ("left", "top", "right", "bottom")
-_IAS_START = re.compile(r"^[ \t]*(-?\d+\s+-?\d+\s+)?(RECTANGLE|ELLIPSE|FREEHAND)\s+\d", re.I | re.M)
+_IAS_START = re.compile(
+    r"^[ \t]*(-?[\d.]+\s+-?[\d.]+\s+)?(RECTANGLE|ELLIPSE|FREEHAND)\s+\d", re.I | re.M
+)
 _IAS_LINE = re.compile(r"(RECTANGLE|ELLIPSE|FREEHAND)\s+(\d+)\s+(.*)", re.I)
 _CORNER = re.compile(r"\s*(-?\d+(?:\.\d*)?)\s*,\s*(-?\d+(?:\.\d*)?)(?=\s|$)")
 
@@ -19,14 +22,14 @@ _Entry = tuple[int, str, Shape]  # With its line.
 
 
 def read_aois(path: Path, screen_px: tuple[int, int]) -> tuple[Aoi, ...]:
-    text = read_text(path)
+    text = read_text(path, _MAX_FILE_BYTES)
     is_ias = _IAS_START.search(text) and not find_header(text, _is_header)
     entries = _ias_entries(path, text) if is_ias else _table_entries(path)
     aois: dict[str, Aoi] = {}
     for line, name, shape in entries:
         if len(aois) == MAX_AOIS:
             raise InputError(f"{path} holds more than {MAX_AOIS} AOIs. Split it.")
-        if fault := _fault(name, shape, screen_px, taken=name in aois):
+        if fault := _fault(name, shape, screen_px, name in aois, may_overhang=bool(is_ias)):
             raise InputError(f"{path}, line {line}: {fault}")
         aois[name] = Aoi(name, shape)
     if not aois:
@@ -38,7 +41,10 @@ def _is_header(keys: list[str]) -> bool:
     return {"name", *_EDGES} <= set(keys) and "" not in keys[:1]  # A comment starts with "#".
 
 
-def _fault(name: str, shape: Shape, screen_px: tuple[int, int], taken: bool) -> str:
+def _fault(
+    name: str, shape: Shape, screen_px: tuple[int, int], taken: bool, may_overhang: bool
+) -> str:
+    """Data Viewer lets areas overhang. In a typed table, that is a slip or another screen."""
     box, (width_px, height_px) = bounds(shape), screen_px
     if not name:
         return "the AOI has no name. Give it one."
@@ -55,7 +61,9 @@ def _fault(name: str, shape: Shape, screen_px: tuple[int, int], taken: bool) -> 
             f"AOI {name!r} has no area. Right must exceed left and bottom must exceed top, "
             "in pixels from the top left."
         )
-    if box.left < 0 or box.top < 0 or box.right > width_px or box.bottom > height_px:
+    overhang_px = max(-box.left, -box.top, box.right - width_px, box.bottom - height_px)
+    is_outside = min(box.right, box.bottom, width_px - box.left, height_px - box.top) <= 0
+    if is_outside or overhang_px > (MAX_SIDE_PX if may_overhang else 0):
         return (
             f"AOI {name!r} ({box.left:g}, {box.top:g} to {box.right:g}, {box.bottom:g}) reaches "
             f"off the {width_px}x{height_px} screen. Correct it, or give the size with --screen."
@@ -97,12 +105,15 @@ def _ias_entries(path: Path, text: str) -> Iterator[_Entry]:
 def _ias_entry(row: str) -> tuple[str, str, Shape]:
     if not (match := _IAS_LINE.fullmatch(row)):
         if _IAS_START.match(row) and not row[0].isalpha():
-            raise ValueError("AOIs with start and end times cannot be replayed. Remove the times.")
+            raise ValueError(
+                "AOIs with start and end times cannot be replayed. Keep one line for each AOI, "
+                "without its times, and choose the period with --from and --to."
+            )
         raise ValueError("expected RECTANGLE, ELLIPSE or FREEHAND, an id and coordinates.")
     kind, number, rest = match[1].lower(), match[2], match[3]
     if kind == "freehand":
-        corners, at = [], 0
-        while corner := _CORNER.match(rest, at):
+        corners, at = list[tuple[float, float]](), 0
+        while len(corners) <= MAX_POLYGON_CORNERS and (corner := _CORNER.match(rest, at)):
             corners.append((float(corner[1]), float(corner[2])))
             at = corner.end()
         if not 3 <= len(corners) <= MAX_POLYGON_CORNERS:

@@ -22,9 +22,10 @@ from replay.timeline import Item, Piece
 FEED_CLOSED = "feed closed"  # The kind of the event that holds `samples_due`.
 
 _LIVE_STRIDE_BYTES = 2048
+_SEARCH_STRIDE_BYTES = 2**16  # While no chosen sample is at hand.
 _BULK_STRIDE_BYTES = 2**20
 _SAMPLES_AHEAD = 4096
-_CATCH_UP_STEPS = 8
+_OPENING_STEPS, _CATCH_UP_STEPS = 500, 8
 _BULK_SAMPLES = 30_000
 
 
@@ -39,12 +40,14 @@ class Feed(GazeSource):
     calls that when it has nothing else to do.
     """
 
-    def __init__(self, recording: Playable, speed: float = 1.0, skip_gaps: bool = False) -> None:
+    def __init__(
+        self, recording: Playable, speed: float = 1.0, skip_gaps: bool = False, is_live: bool = True
+    ) -> None:
         super().__init__()
         self._flaws = Flaws()
         self.samples_due = 0
         self._speed, self._skip_gaps = float(speed), skip_gaps
-        self._stride = Stride(2**16)
+        self._stride = Stride(_SEARCH_STRIDE_BYTES, is_live=is_live)
         self._items = recording.items(self._stride)
         self._parsed_all = self._ended = self._may_parse = False
         self._start_ns: int | None = None
@@ -58,7 +61,9 @@ class Feed(GazeSource):
         self._due_ns = self._received_ns = memoryview(b"")
         self._parse_until(1)
         self._stride.size_bytes = _LIVE_STRIDE_BYTES
-        self._parse_until(_SAMPLES_AHEAD)
+        for _ in range(_OPENING_STEPS):  # A short span may be all that a long file has to give.
+            if self._queued < _SAMPLES_AHEAD:
+                self._parse_step()
 
     def observe(self, seen: Message, now_ns: int) -> None:
         super().observe(seen, now_ns)
@@ -135,9 +140,12 @@ class Feed(GazeSource):
 
     def _catch_up(self) -> bool:
         """Reading has outrun parsing, or the file has a long stretch without chosen samples."""
-        for _ in range(_CATCH_UP_STEPS):
+        for step in range(_CATCH_UP_STEPS):
             if not self._queued:
+                if step == _CATCH_UP_STEPS // 2:
+                    self._stride.size_bytes = _SEARCH_STRIDE_BYTES
                 self._parse_step()
+        self._stride.size_bytes = _LIVE_STRIDE_BYTES
         return self._advance()
 
     def _parse_until(self, queued: int) -> None:

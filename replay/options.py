@@ -1,5 +1,7 @@
 """What a user can say about a recording, and which part of it to take."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -8,6 +10,8 @@ from protocol.samples import Eye
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
 Coordinates = Literal["pixels", "centered", "fraction"]
+# Gives a function to tell of a stage, its steps done and its steps in all.
+Progress = Callable[[], AbstractContextManager[Callable[[str, int, int], None]]]
 
 NS_PER_UNIT: dict[TimeUnit, float] = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}
 
@@ -28,6 +32,8 @@ class ReadOptions:
     columns: tuple[tuple[str, str], ...] = ()
     time_unit: TimeUnit | None = None
     coordinates: Coordinates | None = None
+
+    progress: Progress | None = None  # Shows the search for the chosen part of a long file.
 
     def __post_init__(self) -> None:
         for name, kind in ("eye", Eye), ("time_unit", TimeUnit), ("coordinates", Coordinates):

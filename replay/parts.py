@@ -1,7 +1,8 @@
 """What every format's reader yields, in file order. Times are on the recording's own clock."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 Eyes = Literal["L", "R", "LR", ""]  # Empty where the file holds one position and names no eye.
 
 MAX_TIME_NS = 4e18
+ROWS_BEFORE_SKIMMING = 600  # Enough to judge a block's columns and rate.
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,15 @@ class Stride:
 
     size_bytes: int = 2**20
     done: float = 0.0  # The share of the file that has been read.
+    is_live: bool = False  # Only the chosen samples are wanted, and the first of them soon.
+    skims: bool = False  # Events may be left out, and rows that start no block.
+    memory: dict[str, Any] = field(default_factory=dict)  # All that lasts from stride to stride.
+
+    def recall(self, key: str, make: Callable[[], _T]) -> _T:
+        if key not in self.memory:
+            self.memory[key] = make()
+        kept: _T = self.memory[key]
+        return kept
 
 
 def join_rows(runs: list[Rows]) -> Rows:

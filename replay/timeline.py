@@ -14,7 +14,7 @@ from protocol.errors import InputError
 from protocol.limits import MAX_SAMPLE_RATE_HZ
 from protocol.samples import SAMPLE, Samples
 from replay.options import ReadOptions
-from replay.parts import Event, Flaw, Layout, Message, Part, Rows, join_rows
+from replay.parts import Event, Flaw, Layout, Message, Part, Rows, Stride, join_rows
 from replay.period import PAUSE_NS, ROWS_FOR_NEW_RATE, measure_period
 
 _ROWS_FOR_RATE = 500
@@ -43,9 +43,9 @@ Item = Block | Piece | Message | Event | Flaw
 
 
 def assemble(
-    parts: Iterable[Part | Item | None], options: ReadOptions, path: Path
+    parts: Iterable[Part | Item | None], options: ReadOptions, path: Path, stride: Stride
 ) -> Iterator[Item | None]:
-    timeline = _Timeline(options, path)
+    timeline = stride.recall("timeline", lambda: _Timeline(options, path))
     for part in parts:
         if isinstance(part, Rows):
             yield from timeline.add(part)

@@ -102,10 +102,11 @@ def recording_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def gathered(**values: Any) -> Any:
+        from gazeserver.cli.progress import progress_bars
         from replay.options import ReadOptions
 
-        options = ReadOptions(**{field: values.pop(field) for _, field in _READING})
-        return command(read_options=options, **values)
+        given = {field: values.pop(field) for _, field in _READING}
+        return command(read_options=ReadOptions(**given, progress=progress_bars), **values)
 
     decorated: Command = gathered
     for names, settings in reversed(_READING.items()):

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from protocol.clock import MS
 from protocol.errors import InputError
 from replay.formats.eyelink import Messages
 from replay.formats.scan import Floats, Ints, scan_asc
-from replay.formats.text import chunks
+from replay.formats.text import Place, chunks
 from replay.parts import MAX_TIME_NS, Event, Eyes, Flaw, Part, Rows, Stride
 
 NO_SAMPLES_HINT = "Convert the EDF again without edf2asc's -e or -ns (events only)."
@@ -30,6 +31,7 @@ _NOT_PIXELS = {"HREF": "head-referenced units (HREF)", "PUPIL": "raw camera unit
 _EVENTS = {"EFIX": ("fixation", 3), "ESACC": ("saccade", 4), "EBLINK": ("blink", 0)}
 _SKIPPED = {"SFIX", "SSACC", "SBLINK", "EVENTS", "PUPIL", "VPRESCALER", "**"}
 _ROWS_TO_JUDGE = 32
+_ONE_EYE_SHAPE, _TWO_EYES_SHAPE = 400, 700  # The least of each; see `scan_asc`.
 
 
 def is_asc(head: bytes) -> bool:
@@ -37,12 +39,14 @@ def is_asc(head: bytes) -> bool:
 
 
 def read_asc(path: Path, stride: Stride) -> Iterator[Part | None]:
-    parser, line = _Parser(path), 1
-    for chunk in chunks(path, stride):
+    parser, place = stride.recall("asc", lambda: (_Parser(path), Place()))
+    for chunk in chunks(path, stride, place):
         if isinstance(chunk, Flaw):
-            yield chunk._replace(line=line - 1)
+            yield chunk
             break
-        values, shapes, lines, others, line = scan_asc(np.frombuffer(chunk, np.uint8), line)
+        values, shapes, lines, others, place.line = scan_asc(
+            np.frombuffer(chunk, np.uint8), place.line, stride.skims, parser.rate_hz or 0.0
+        )
         taken = 0
         for start, end, number, rows_before in others.tolist():
             text = chunk[start:end].decode(errors="replace")
@@ -78,7 +82,7 @@ class _Parser:
         self.shape = 0  # Of the open block's rows, once it is known.
         self._start_line = 0
         self._eyes: Eyes = ""
-        self._rate_hz: float | None = None
+        self.rate_hz: float | None = None
         self._prescaler = 1.0
         self._held: list[tuple[Floats, Ints, Ints]] = []
 
@@ -135,7 +139,7 @@ class _Parser:
                 Flaw("START and SAMPLES name different eyes; SAMPLES was used", line)
             )
         self._eyes = eyes
-        self._rate_hz = _value(flags[flags.index("RATE") + 1]) if "RATE" in flags else None
+        self.rate_hz = _value(flags[flags.index("RATE") + 1]) if "RATE" in flags else None
 
     def add_rows(self, values: Floats, shapes: Ints, lines: Ints) -> None:
         if not self.shape:
@@ -143,6 +147,32 @@ class _Parser:
             if sum(len(held[1]) for held in self._held) >= _ROWS_TO_JUDGE:
                 self._open_block()
             return
+        if self._start_line:
+            self._take_rows(values, shapes, lines)
+        else:
+            self._follow_shapes(values, shapes, lines)
+
+    def _follow_shapes(self, values: Floats, shapes: Ints, lines: Ints) -> None:
+        """Without a header, enough rows of another shape in a row start a block."""
+        if self._held or (shapes != self.shape).any():
+            held, self._held = [*self._held, (values, shapes, lines)], []
+            values, shapes, lines = map(np.concatenate, zip(*held, strict=True))
+        start = 0
+        for first, stop in pairwise([0, *np.flatnonzero(np.diff(shapes)) + 1, len(shapes)]):
+            if shapes[first] == self.shape or shapes[first] < _ONE_EYE_SHAPE:
+                continue
+            if stop - first >= _ROWS_TO_JUDGE or stop == len(shapes):
+                self._take_rows(values[start:first], shapes[start:first], lines[start:first])
+                start = first
+            if stop - first >= _ROWS_TO_JUDGE:
+                self._eyes = ""
+                self._declare_shape(int(shapes[first]), int(lines[first]))
+            elif stop == len(shapes):  # The next rows will tell.
+                self._held = [(values[first:], shapes[first:], lines[first:])]
+                return
+        self._take_rows(values[start:], shapes[start:], lines[start:])
+
+    def _take_rows(self, values: Floats, shapes: Ints, lines: Ints) -> None:
         sound = (shapes == self.shape) & (values[:, 0] < MAX_TIME_NS / MS)
         if not sound.all():
             self._report_dropped(lines[~sound])
@@ -157,29 +187,34 @@ class _Parser:
     def _open_block(self) -> None:
         held, self._held = self._held, []
         first = [shape for run in held for shape in run[1][:_ROWS_TO_JUDGE].tolist()]
-        least = 700 if self._eyes == "LR" else 400
+        least = _TWO_EYES_SHAPE if self._eyes == "LR" else _ONE_EYE_SHAPE
         shapes = Counter(shape for shape in first[:_ROWS_TO_JUDGE] if shape >= least)
         shape, count = (shapes.most_common(1) or [(0, 0)])[0]
         if count < (1 if self._start_line else 2):
             for run in held:
                 self._report_dropped(run[2])
             return
+        self._declare_shape(shape, int(held[0][2][0]))
+        for run in held:
+            self.add_rows(*run)
+
+    def _declare_shape(self, shape: int, line: int) -> None:
         if not self._eyes:
             leading, status = divmod(shape, 100)
             self._eyes = "LR" if leading >= 7 and status != 3 else ""
             eyes = "two eyes" if self._eyes else "one eye"
             text = f"A block has no header; {eyes} and the rate were inferred from its rows"
-            self._parts.append(Flaw(text, int(held[0][2][0])))
+            self._parts.append(Flaw(text, line))
         self.shape = shape
-        self._parts.append(self._messages.layout(self._eyes, self._rate_hz, self._prescaler))
-        for run in held:
-            self.add_rows(*run)
+        self._parts.append(self._messages.layout(self._eyes, self.rate_hz, self._prescaler))
 
     def close_block(self, ended: bool = False) -> None:
-        if self._held:
+        if self._held and not self.shape:
             self._open_block()
+        for run in self._held:
+            self._report_dropped(run[2])
         if self._start_line and not self.shape:
-            self._parts.append(self._messages.layout(self._eyes, self._rate_hz))
+            self._parts.append(self._messages.layout(self._eyes, self.rate_hz))
         if self._start_line and not ended:
             self._parts.append(Flaw("A block has no END; it may be cut short", self._start_line))
         self._reset()

@@ -19,7 +19,7 @@ from protocol.tables import decode, parse_number, read_table, read_text, split_r
 from replay.formats.columns import unit_named
 from replay.formats.delimited import TableForm, read_rows
 from replay.formats.scan import Floats, Ints
-from replay.formats.text import chunks
+from replay.formats.text import Place, chunks
 from replay.options import NS_PER_UNIT, ReadOptions
 from replay.parts import MAX_TIME_NS, Event, Eyes, Flaw, Layout, Message, Part, Rows, Stride
 
@@ -99,6 +99,11 @@ def _describe(path: Path, sidecar: dict[str, Any], options: ReadOptions) -> EyeF
         )
     system = sidecar.get("SampleCoordinateSystem", "gaze-on-screen")
     units = [str(sidecar.get(_COLUMNS[axis], {}).get("Units", "no unit")) for axis in "xy"]
+    if set(units) <= {"no unit", "a.u."}:  # As eye2bids wrote it before BIDS 1.11.
+        stated = (
+            "pixel" if options.coordinates == "pixels" else sidecar.get("SampleCoordinateUnits")
+        )
+        units = [str(stated or units[0])]
     if system != "gaze-on-screen" or not all(re.fullmatch("(?i)px|pixels?", u) for u in units):
         raise InputError(
             f"{path} holds {system} coordinates in {units[0]}, not screen pixels. "
@@ -133,19 +138,22 @@ def _screen_layout(screen: dict[str, Any], options: ReadOptions, path: Path) -> 
 
 def read_bids(files: list[EyeFile], stride: Stride) -> Iterator[Part | None]:
     streams = [read_rows(file.path, file.form, stride) for file in files]
-    started = False
-    for part in streams[0] if len(files) == 1 else _join_eyes(streams, files[0].form.layout):
-        if isinstance(part, Rows) and len(part.lines) and not started:
-            started = True
+    parts = streams[0] if len(files) == 1 else _join_eyes(streams, files[0].form.layout, stride)
+    for part in parts:
+        if isinstance(part, Rows) and len(part.lines) and "events" not in stride.memory:
+            stride.memory["events"] = True
             notes = [note for file in files for note in _physio_events(file)]
             yield from dict.fromkeys([*notes, *_task_events(files[0], int(part.time_ns[0]))])
         yield part
 
 
-def _join_eyes(streams: list[Iterator[Part | None]], layout: Layout) -> Iterator[Part | None]:
-    yield replace(layout, eyes="LR")
+def _join_eyes(
+    streams: list[Iterator[Part | None]], layout: Layout, stride: Stride
+) -> Iterator[Part | None]:
+    if "unpaired" not in stride.memory:
+        yield replace(layout, eyes="LR")
     none = Rows(np.empty(0, np.int64), np.empty((0, 6)), np.empty(0, np.int64))
-    held = [none, none]
+    held = stride.recall("unpaired", lambda: [none, none])
     while True:
         for side, stream in enumerate(streams):
             for part in () if len(held[side].lines) else stream:
@@ -157,7 +165,7 @@ def _join_eyes(streams: list[Iterator[Part | None]], layout: Layout) -> Iterator
         if not any(len(rows.lines) for rows in held):
             return
         time_ns, gaze, lines, *taken = _merge(*held[0], *held[1])
-        held = [rows.cut(count) for rows, count in zip(held, taken, strict=True)]
+        held[:] = [rows.cut(count) for rows, count in zip(held, taken, strict=True)]
         yield Rows(time_ns, gaze, lines)
         yield None
 
@@ -191,7 +199,9 @@ def _physio_events(file: EyeFile) -> Iterator[Part]:
     if sidecar.get("OnsetSource", "timestamp") != "timestamp" or not isinstance(names, list):
         yield Flaw(f"{path.name} was skipped: it needs Columns, and timestamp as its OnsetSource")
         return
-    text = decode(b"".join(c for c in chunks(path, Stride()) if isinstance(c, bytes)), path)
+    text = decode(
+        b"".join(c for c in chunks(path, Stride(), Place()) if isinstance(c, bytes)), path
+    )
     try:
         for line, cells in split_rows(text, "\t"):
             row = dict(zip(map(str, names), cells, strict=False))

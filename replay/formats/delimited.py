@@ -1,6 +1,7 @@
 """The rows of a gaze table whose form is known, as a stream."""
 
 import csv
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,8 +12,8 @@ import numpy as np
 from protocol.tables import MISSING_MARKS, parse_number, split_rows
 from replay.formats.columns import gaze_sides
 from replay.formats.scan import Floats, Ints, scan_table, word_code
-from replay.formats.text import chunks
-from replay.parts import MAX_TIME_NS, Flaw, Layout, Part, Rows, Stride
+from replay.formats.text import Place, chunks
+from replay.parts import MAX_TIME_NS, Flaw, Layout, Message, Part, Rows, Stride
 
 WORDS = {
     **dict.fromkeys([*MISSING_MARKS, "inf", "-inf"], np.nan),
@@ -21,6 +22,7 @@ WORDS = {
 }
 
 _VALID, _LABEL = 7, 9  # Slots after the time and the two eyes' three values each.
+_MESSAGE = re.compile(rb"(\d{1,15})\W+MSG\W+\d*\W+Message:(.*)")
 _LINE, _START, _END, _CELLS, _FILLED, _ODD = range(6)
 
 
@@ -37,25 +39,39 @@ class TableForm:
     header: tuple[str, ...] = ()
     valid_is_low: bool = False  # Tobii's codes run from 0, found, to 4, lost.
     has_event_rows: bool = False  # Tobii's rows of keys and mouse have no gaze and no validity.
+    has_messages: bool = False  # As SMI's converter writes them, in rows among the samples.
     notes: tuple[str, ...] = ()
 
 
+@dataclass
+class _Place(Place):
+    label: float | None = None  # The code of the open block's trial.
+
+
 def read_rows(path: Path, form: TableForm, stride: Stride) -> Iterator[Part | None]:
-    yield from map(Flaw, form.notes)
+    place = stride.recall(str(path), _Place)
+    if not place.offset:
+        yield from map(Flaw, form.notes)
     slots = _slots(form)
     codes = [word_code(np.frombuffer(w.encode(), np.uint8), 0, len(w)) for w in WORDS]
     words = np.column_stack([codes, list(WORDS.values())])
     decimals = (ord(form.decimals[0]), ord(form.decimals[-1]))
     has_flags = any(_VALID <= slot < _LABEL for slot in slots)
-    line, label = 1, None
-    for chunk in chunks(path, stride):
+    for chunk in chunks(path, stride, place):
         if isinstance(chunk, Flaw):
-            yield chunk._replace(line=line - 1)
+            yield chunk
             break
         text = np.frombuffer(chunk, np.uint8)
-        values, shapes, line = scan_table(
-            text, line, ord(form.separator), decimals, slots, _LABEL, words
+        values, shapes, place.line = scan_table(
+            text, place.line, ord(form.separator), decimals, slots, _LABEL, words
         )
+        if form.has_messages:
+            is_row = np.ones(len(shapes), bool)
+            for row in np.flatnonzero((shapes[:, _CELLS] != form.cells) | shapes[:, _ODD]):
+                if said := _MESSAGE.match(chunk, shapes[row, _START], shapes[row, _END]):
+                    is_row[row], time_ns = False, round(int(said[1]) * form.ns_per_unit)
+                    yield Message(time_ns, said[2].decode(errors="replace").strip(" \t\r,;"))
+            values, shapes = values[is_row], shapes[is_row]
         values, shapes, dropped = _sound_rows(chunk, values, shapes, form, slots)
         if len(dropped):
             reason = "Rows with missing, extra or unreadable cells were dropped"
@@ -67,15 +83,15 @@ def read_rows(path: Path, form: TableForm, stride: Stride) -> Iterator[Part | No
             _obey_flags(values, form)
         rows = Rows(_stamps_ns(values[:, 0], form), values[:, 1:7].copy(), shapes[:, _LINE].copy())
         if "trial" not in form.columns:
-            if label is None:
-                label = 0.0
+            if place.label is None:
+                place.label = 0.0
                 yield form.layout
             yield rows
         elif len(values):
             labels = np.nan_to_num(values[:, _LABEL])
             for start, stop in pairwise([0, *np.flatnonzero(np.diff(labels)) + 1, len(labels)]):
-                if labels[start] != label:
-                    label, cells = labels[start], _cells(chunk, shapes[start], form)
+                if labels[start] != place.label:
+                    place.label, cells = labels[start], _cells(chunk, shapes[start], form)
                     name = "".join(cells[form.columns["trial"] :][:1])
                     yield replace(form.layout, label=name)
                 yield rows.cut(start, stop)

@@ -1,18 +1,24 @@
-"""The child process that walks an EDF file's records. Arguments: the library, and the file.
+"""The child process that walks an EDF file's records.
 
-It writes pickles to standard output: (parts, records read, share done) until the share is 1, or
-the text of an error.
+Its arguments are the library, the file, a copy of the file's start or nothing, how many records to
+pass over, and 1 to skim or else 0. It writes pickles to standard output: (parts, records read,
+share done) until the share is 1, or the text of an error.
 """
 
 import ctypes
 import faulthandler
+import math
 import os
 import pickle
 import signal
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice, tee
 from pathlib import Path
+from queue import Queue
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -20,7 +26,7 @@ import numpy as np
 from protocol.clock import MS
 from protocol.errors import InputError
 from replay.formats.eyelink import Messages
-from replay.parts import Event, Eyes, Flaw, Part, Rows
+from replay.parts import ROWS_BEFORE_SKIMMING, Event, Eyes, Flaw, Part, Rows
 
 _Batch = tuple[list[Part], int, float]
 
@@ -40,7 +46,9 @@ _HALF_MS_FLAG, _GAZE_FLAG = 0x0002, 0x0400
 _EYES: dict[int, Eyes] = {1: "L", 2: "R", 3: "LR"}
 _NO_POSITION = 1e8
 
-_BATCH_RECORDS = 256
+_BATCH_RECORDS, _SKIMMED_RECORDS = 256, 8192
+_BATCHES_AHEAD = 2048  # They are played while the library opens the whole file.
+_UNSETTLED_RECORDS = 20_000  # The library sorts by time, so the last before a cut may lack some.
 _PATIENCE_S, _PATIENCE_S_PER_MB = 10.0, 1.0
 
 
@@ -53,27 +61,57 @@ def _load(library: str) -> ctypes.CDLL:
     return api
 
 
-def _batches(library: str, path: Path) -> Iterator[_Batch]:
-    api, failure = _load(library), ctypes.c_int()
+def _open(api: ctypes.CDLL, path: Path) -> ctypes.c_void_p | None:
+    failure = ctypes.c_int()
     # Consistency checks stay off: they would fill gaps with invented samples.
     address = api.edf_open_file(os.fsencode(path), 0, 1, 1, ctypes.byref(failure))
-    if not address or failure.value:
+    return ctypes.c_void_p(address) if address and not failure.value else None
+
+
+def _records(api: ctypes.CDLL, path: Path, head: str) -> Iterator[tuple[Any, Iterator[int], float]]:
+    """Each open file in turn, with the kinds of its new records and the count of all, if known."""
+    early: Iterable[int] = ()
+    if head and (file := _open(api, Path(head))):
+        count = max(0, api.edf_get_element_count(file) - _UNSETTLED_RECORDS)
+        kinds, early = tee(islice(iter(partial(api.edf_get_next_data, file), 0), count))
+        yield file, kinds, math.inf
+        api.edf_close_file(file)
+    if not (file := _open(api, path)):
         raise InputError(
             f"{path} is damaged: SR Research's library cannot open it. "
             "Fetch it from the Host PC again, or try edf2asc -failsafe."
         )
-    file, walk = ctypes.c_void_p(address), _Walk(path)
-    total, count = api.edf_get_element_count(file), 0
-    next_kind, current, copy = api.edf_get_next_data, api.edf_get_float_data, ctypes.string_at
-    while kind := next_kind(file):
-        count += 1
-        if kind == _SAMPLE:
-            walk.samples.append(copy(current(file), _FSAMPLE.itemsize))
-            walk.records.append(count)
-        else:
-            walk.add(kind, current(file), count)
-        if count % _BATCH_RECORDS == 0:
-            yield walk.take_parts(), count, min(count / max(total, 1), 0.999)
+    rest = iter(partial(api.edf_get_next_data, file), 0)
+    if any(kind != next(rest, 0) for kind in early):
+        raise InputError(f"The records of {path} are far out of order. Replay it with --fast.")
+    yield file, rest, max(1, api.edf_get_element_count(file))
+
+
+def _batches(library: str, path: Path, head: str, start: int, skims: bool) -> Iterator[_Batch]:
+    api, walk = _load(library), _Walk(path)
+    current = api.edf_get_float_data
+    count, batch_end = 0, start + _BATCH_RECORDS
+    passed_to, dense_to = start, 0  # Samples are passed over up to one record, and read up to one.
+    for file, kinds, total in _records(api, path, head):
+        for count, kind in enumerate(kinds, count + 1):  # noqa: B020
+            if kind == _SAMPLE:
+                if count <= passed_to:
+                    continue
+                walk.samples.append(ctypes.string_at(current(file), _FSAMPLE.itemsize))
+                walk.records.append(count)
+                if skims and count > dense_to:
+                    passed_to = count + _SKIMMED_RECORDS
+            else:
+                walk.add(kind, current(file), count)
+                if count <= start:  # Read only for what it says about the blocks to come.
+                    walk.take_parts()
+                elif skims:
+                    dense_to = count + 2 * ROWS_BEFORE_SKIMMING if kind == _RECORDING else dense_to
+                    passed_to = count if kind in (_RECORDING, _MESSAGE) else passed_to
+                    continue  # A batch ends in a sample, which dates all that was passed over.
+            if count >= batch_end:
+                batch_end = count + (_SKIMMED_RECORDS if skims else _BATCH_RECORDS)
+                yield walk.take_parts(), count, min(count / total, 0.999)
     walk.close_block(ended=False)
     yield walk.take_parts(), count + 1, 1.0
 
@@ -154,23 +192,35 @@ def _unpack(layout: struct.Struct, address: int) -> tuple[Any, ...]:
     return layout.unpack(ctypes.string_at(address, layout.size))
 
 
-def main(library: str, path: Path) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    pipe = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # The library's own printing must stay out of the pipe.
-    patience_s = _PATIENCE_S + _PATIENCE_S_PER_MB * path.stat().st_size / 1e6
+def _write(waiting: "Queue[bytes]", descriptor: int) -> None:
     try:
+        with os.fdopen(descriptor, "wb") as pipe:
+            for data in iter(waiting.get, b""):
+                pipe.write(data)
+                pipe.flush()
+    finally:
+        os._exit(0)  # Also where the reader has gone.
+
+
+def main(library: str, file: str, head: str, start: str, skims: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    waiting, path = Queue[bytes](_BATCHES_AHEAD), Path(file)
+    Thread(target=_write, args=(waiting, os.dup(1))).start()
+    os.dup2(2, 1)  # The library's own printing must stay out of the pipe.
+    try:
+        patience_s = _PATIENCE_S + _PATIENCE_S_PER_MB * path.stat().st_size / 1e6
         # Only the library is timed, not the wait for the reader of the pipe.
         faulthandler.dump_traceback_later(patience_s, exit=True)
-        for batch in _batches(library, path):
+        for batch in _batches(library, path, head, int(start), skims == "1"):
             faulthandler.cancel_dump_traceback_later()
-            pipe.write(pickle.dumps(batch, protocol=5))
-            pipe.flush()
+            waiting.put(pickle.dumps(batch, protocol=5))
             faulthandler.dump_traceback_later(patience_s, exit=True)
     except InputError as error:
-        pipe.write(pickle.dumps(str(error)))
-    pipe.close()
+        waiting.put(pickle.dumps(str(error)))
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+        waiting.put(b"")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    main(*sys.argv[1:])

@@ -10,6 +10,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from replay.parts import ROWS_BEFORE_SKIMMING
+
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -19,6 +21,9 @@ _POWERS = 10.0 ** np.arange(309)
 _LOWER_CASE = 0x20
 _NAN = int.from_bytes(b"nan", "big")
 _INTERPOLATED = ord("i")  # Pupil-only tracking has a status of one character: a dot, or this.
+_SAMPLES, _RATE = (int.from_bytes(word, "big") for word in (b"SAM", b"RATE"))
+_BLOCK_EDGES = int.from_bytes(b"STA", "big"), int.from_bytes(b"END", "big")
+_EVENTS = tuple(int.from_bytes(a + b, "big") for a in (b"S", b"E") for b in (b"FI", b"SA", b"BL"))
 
 _F = TypeVar("_F")
 
@@ -69,30 +74,116 @@ def _number(text: Bytes, at: int, decimal: int, other_decimal: int) -> tuple[flo
     return sign * (value / scale if exponent < 0 else value * scale), at
 
 
+@_helper
+def _count_lines(text: Bytes) -> int:
+    """A count that fits a byte lets the processor take on 32 bytes at once."""
+    count, whole = 0, len(text) - len(text) % 128
+    for start in range(0, whole, 128):
+        part = np.uint8(0)
+        for at in range(128):
+            part = np.uint8(part + np.uint8(_byte(text, start + at) == _LF))
+        count += int(part)
+    for at in range(whole, len(text)):
+        count += _byte(text, at) == _LF
+    return count
+
+
+@_helper
+def _line_end(text: Bytes, at: int) -> int:
+    while _byte(text, at) != _LF:
+        at += 1
+    return at
+
+
+@_helper
+def _word(text: Bytes, at: int, length: int) -> int:
+    """Up to eight bytes as one number, which sorts as the text does."""
+    word: Any = 0
+    if at + length <= len(text):
+        for index in range(length):
+            word = word << 8 | np.int64(_byte(text, at + index))
+    return int(word)
+
+
+@_helper
+def _declared_rate_hz(text: Bytes, start: int, end: int) -> float:
+    for at in range(start, end - 5):
+        if _word(text, at, 4) == _RATE:
+            return _number(text, at + 5 + (_byte(text, at + 5) == _SPACE), _DOT, _COMMA)[0]
+    return 0.0
+
+
+@_helper
+def _leap(text: Bytes, at: int, most_repeats: int) -> tuple[int, int]:
+    """From a row, over events and over rows of its length whose stamps keep rising.
+
+    Returns where the fourth stamp from their end starts, and how many lines further down. The
+    last few are needed to tell a stray stamp from a clock that starts again.
+    """
+    length, width = _line_end(text, at) + 1 - at, 0
+    while _byte(text, at + width) > _SPACE:
+        width += 1
+    if length < 16 or not 0 < width < 15:
+        return at, 0
+    # The stamp and the blank after it, in two overlapping halves.
+    spare, low_at = 8 * max(0, 7 - width), max(0, width - 7)
+    high, low = _word(text, at, 8) >> spare, _word(text, at + low_at, 8) >> spare
+    last = second = third = fourth = at, 0
+    lines, repeats, at = 1, 0, at + length
+    while at + length <= len(text):
+        if _ZERO <= _byte(text, at) <= _NINE:
+            last_high, last_low = high, low
+            high, low = _word(text, at, 8) >> spare, _word(text, at + low_at, 8) >> spare
+            is_alike = _byte(text, at + length - 1) == _LF and low & 0xFF == last_low & 0xFF
+            repeats = repeats + 1 if high == last_high and low == last_low else 0
+            falls = high < last_high or (high == last_high and low < last_low)
+            if falls or repeats > most_repeats or not is_alike:
+                break
+            if repeats == 0:
+                last, second, third, fourth = (at, lines), last, second, third
+            at += length
+        elif _word(text, at, 3) in _EVENTS:
+            at = _line_end(text, at) + 1
+        else:
+            break
+        lines += 1
+    return fourth
+
+
 @njit(cache=True, error_model="numpy")
-def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, int]:
+def scan_asc(
+    text: Bytes, first_line: int, skims: bool, rate_hz: float
+) -> tuple[Floats, Ints, Ints, Ints, int]:
     """Split an ASC chunk into sample rows and other lines.
 
     Returns each row's first seven values, its shape and its line; for each other line its start,
     end, line and the count of rows before it; and the next chunk's first line.
     A shape is 100 times the count of leading values, plus the length of the status that follows
     them (99 if more follows than a remote target explains), or -1 if the row cannot be read.
+
+    Skimming leaves out most rows of a block that declares its rate, since only a falling stamp can
+    split such a block. `rate_hz` is that of the block in which the chunk starts, or 0.
     """
-    capacity = 0
-    for byte in text:
-        capacity += byte == _LF
+    capacity = _count_lines(text)
     values, others = np.empty((capacity, 7)), np.empty((capacity, 4), np.int64)
     shapes, lines = np.empty(capacity, np.int64), np.empty(capacity, np.int64)
-    at = rows = other = 0
-    for line in range(first_line, first_line + capacity):
+    at = rows = other = steady = 0
+    line = first_line
+    while line < first_line + capacity:
+        if at == len(text):  # A line feed lay inside what was leapt over as one row.
+            at, rows, other, line, skims = 0, 0, 0, first_line, False
         if not _ZERO <= _byte(text, at) <= _NINE:
-            others[other, 0], others[other, 2], others[other, 3] = at, line, rows
-            while _byte(text, at) != _LF:
-                at += 1
-            others[other, 1] = at
-            other += 1
-            at += 1
+            end = _line_end(text, at)
+            others[other, 0], others[other, 1] = at, end
+            others[other, 2], others[other, 3] = line, rows
+            start = _word(text, at, 3)
+            if start == _SAMPLES:
+                rate_hz, steady = _declared_rate_hz(text, at, end), 0
+            elif start in _BLOCK_EDGES:
+                rate_hz = 0.0
+            other, line, at = other + 1, line + 1, end + 1
             continue
+        row_at = at
         leading = trailing = status = 0
         readable = True
         while _byte(text, at) != _LF:
@@ -124,8 +215,13 @@ def scan_asc(text: Bytes, first_line: int) -> tuple[Floats, Ints, Ints, Ints, in
             values[rows, column] = np.nan
         shapes[rows] = leading * 100 + (99 if trailing > 5 else status) if readable else -1
         lines[rows] = line
-        rows += 1
-        at += 1
+        step_ms = values[rows, 0] - values[rows - 1, 0] if rows > 0 and shapes[rows] > 0 else -1.0
+        steady = steady + 1 if step_ms >= 0 else 0
+        rows, line, at = rows + 1, line + 1, at + 1
+        if skims and rate_hz > 0 and step_ms > 0 and steady > ROWS_BEFORE_SKIMMING:
+            row_at, passed = _leap(text, row_at, int(rate_hz > 1000 and step_ms <= 1))
+            if passed:
+                line, at = line + passed - 1, row_at
     return values[:rows], shapes[:rows], lines[:rows], others[:other], first_line + capacity
 
 
@@ -176,9 +272,7 @@ def scan_table(
     Returns the values, with the label's last; for each row its line, start, end, count of cells,
     count up to its last filled cell, and 1 if it holds an unknown word; and the next first line.
     """
-    capacity = 0
-    for byte in text:
-        capacity += byte == _LF
+    capacity = _count_lines(text)
     values, shapes = np.empty((capacity, label_slot + 1)), np.empty((capacity, 6), np.int64)
     at = rows = 0
     for line in range(first_line, first_line + capacity):

@@ -21,6 +21,7 @@ from protocol.tables import (
     find_header,
     parse_number,
     split_rows,
+    with_row_names,
 )
 from replay.formats.columns import find_columns, gaze_sides, role_of, time_unit_of
 from replay.formats.delimited import WORDS, TableForm
@@ -101,6 +102,7 @@ def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
         header=tuple(header),
         valid_is_low=_are_tobii_codes(codes, bool(found.any())),
         has_event_rows=len(codes) > 0,
+        has_messages=keys[:2] == ["time", "type"],
         notes=tuple(notes),
     )
 
@@ -122,11 +124,11 @@ def _split(text: str, chosen: dict[str, str], path: Path) -> tuple[str, list[str
         return wanted <= set(keys) and "time" in roles and bool(gaze_sides(roles))
 
     if found := find_header(text, is_header):
-        separator, (line, header) = found
+        separator, (line, _) = found
         rows = [row for row in _first_rows(text, separator) if row[0] > line]
         if not rows:
             raise InputError(f"{path} has a header but no rows of gaze under it.")
-        return separator, header, line + 1, rows
+        return separator, with_row_names(text, separator, found[1]), line + 1, rows
     for separator in sorted(SEPARATORS, key=lambda mark: mark == ","):  # It may be a decimal mark.
         rows = _first_rows(text, separator)
         numeric = [_is_numeric(cells) for _, cells in rows[: MAX_TITLE_ROWS + 3]]

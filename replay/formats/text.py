@@ -4,6 +4,7 @@ import codecs
 import gzip
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
 
@@ -14,15 +15,27 @@ MAX_LINE_BYTES = 2**24
 HEAD_BYTES = 2**18
 
 
-def chunks(path: Path, stride: Stride) -> Iterator[bytes | Flaw]:
+@dataclass
+class Place:
+    """Where the next chunk starts. Whoever counts the lines of a chunk moves `line` on."""
+
+    offset: int = 0  # In the unzipped text.
+    line: int = 1
+
+
+def chunks(path: Path, stride: Stride, place: Place) -> Iterator[bytes | Flaw]:
     """Each chunk ends in a line feed. A flaw, if any, comes last."""
     try:
         with path.open("rb") as file:
             size_bytes = max(1, path.stat().st_size)
-            zipped = file.peek(2).startswith(b"\x1f\x8b")
-            for chunk in _whole_lines(gzip.GzipFile(fileobj=file) if zipped else file, stride):
+            stream = gzip.GzipFile(fileobj=file) if is_zipped(file.peek(2)) else file
+            for chunk in _whole_lines(stream, stride, place):
                 stride.done = file.tell() / size_bytes
-                yield chunk
+                if isinstance(chunk, Flaw):
+                    yield chunk._replace(line=place.line - 1)
+                else:
+                    place.offset += len(chunk)
+                    yield chunk
     except (gzip.BadGzipFile, zlib.error):
         # The checksum covers the whole file, so none of what came before can be trusted.
         raise InputError(f"{path} is a damaged gzip file. Copy it again from its source.") from None
@@ -30,12 +43,21 @@ def chunks(path: Path, stride: Stride) -> Iterator[bytes | Flaw]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _whole_lines(stream: BufferedIOBase, stride: Stride) -> Iterator[bytes | Flaw]:
+def is_zipped(start: bytes) -> bool:
+    return start.startswith(b"\x1f\x8b")
+
+
+def _whole_lines(stream: BufferedIOBase, stride: Stride, place: Place) -> Iterator[bytes | Flaw]:
     rest = bytearray()
     try:
         rest += stream.read(3).removeprefix(codecs.BOM_UTF8)
         start = stream.peek(4096)  # type: ignore[attr-defined]
         ends_in_cr = b"\r" in start[:-1] and b"\n" not in start  # As Excel for Mac can save.
+        if place.offset:
+            stream.seek(place.offset)
+            rest.clear()
+        else:
+            place.offset = stream.tell() - len(rest)
         while data := stream.read1(stride.size_bytes):
             if ends_in_cr:
                 data = data.replace(b"\r", b"\n")
@@ -57,7 +79,7 @@ def _whole_lines(stream: BufferedIOBase, stride: Stride) -> Iterator[bytes | Fla
 def read_head(path: Path) -> bytes:
     """The first lines, from which a file's format and columns are told."""
     head = bytearray()
-    for chunk in chunks(path, Stride(HEAD_BYTES)):
+    for chunk in chunks(path, Stride(HEAD_BYTES), Place()):
         if isinstance(chunk, Flaw):
             break
         head += chunk

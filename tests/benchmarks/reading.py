@@ -1,8 +1,9 @@
 """Reading a long recording, against MNE and pymovements in the same run.
 
-    python tests/benchmarks/reading.py [--peers FOLDER] [--hours 10]
+    python tests/benchmarks/reading.py [--peers FOLDER] [--hours 10] [--starts]
 
 The peers get a virtual environment of their own, which is made if FOLDER holds none.
+With --starts, only the starts of live replay are timed; without it, all else is.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import venv
 from pathlib import Path
 
 import numpy as np
+from reading_starts import time_starts
 
 from protocol.clock import NEVER_NS
 from protocol.tracker import Record
@@ -27,19 +29,6 @@ PEERS = {
     "pymovements": "import pymovements, sys; "
     "print(len(pymovements.gaze.from_asc(sys.argv[1]).samples))",
 }
-FIRST_SAMPLE = """
-import pathlib, sys, time
-from gazeserver.app.driving.displays import DisplayOptions
-from gazeserver.app.playback.replaying import Replay, replay
-class Stopper:
-    def take(self, page):
-        if page.samples and not hasattr(self, "done"):
-            self.done = print(time.time())
-            sys.exit()
-file, aois = map(pathlib.Path, sys.argv[1:])
-replay(file, Replay(aoi_path=aois, display=DisplayOptions("virtual")), [Stopper()])
-"""
-AOIS = Path(__file__).parents[2] / "examples/two-patches.csv"
 PREAMBLE = """** CONVERTED FROM made-up.edf using edfapi 4.2.1 on Fri Jan  1 10:00:00 2021
 ** DATE: Fri Jan  1 09:00:00 2021
 ** TYPE: EDF_FILE BINARY EVENT SAMPLE TAGGED
@@ -104,11 +93,6 @@ def inspect(path, samples):
     return seconds, peak_mb
 
 
-def start_up_s(path):
-    start = time.time()
-    return float(measure(sys.executable, "-c", FIRST_SAMPLE, path, AOIS)[2]) - start
-
-
 def feed_costs_us(path):
     """Each call's least time in three plays, which leaves out what other processes cause."""
     plays = []
@@ -129,11 +113,8 @@ def main(folder):
     parser = argparse.ArgumentParser()
     parser.add_argument("--peers", type=Path, default=Path(tempfile.gettempdir()) / "gaze-readers")
     parser.add_argument("--hours", type=int, default=10)
+    parser.add_argument("--starts", action="store_true")
     arguments = parser.parse_args()
-    python = arguments.peers / "bin/python"
-    if not python.exists():
-        venv.create(arguments.peers, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", *PEERS, "pandas"], check=True)
     misses = []
 
     def report(text, met):
@@ -141,6 +122,14 @@ def main(folder):
         misses.append(not met)
 
     path, hours = folder / "made-up.asc", arguments.hours
+    if arguments.starts:
+        write_recording(path, 60 * hours)
+        time_starts(folder, path, 60 * hours, report)
+        return any(misses)
+    python = arguments.peers / "bin/python"
+    if not python.exists():
+        venv.create(arguments.peers, with_pip=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *PEERS, "pandas"], check=True)
     write_recording(path, 60)
     hour_s, hour_mb = inspect(path, 3_600_000)
     report(f"inspect, an hour: {hour_s:.2f} s, {hour_mb:.0f} MB (at most 400)", hour_mb <= 400)
@@ -155,9 +144,6 @@ def main(folder):
     seconds, peak_mb = inspect(path, 3_600_000 * hours)
     text = f"{seconds:.2f} s, {peak_mb:.0f} MB: {seconds / hour_s:.1f} times (at most {hours})"
     report(f"inspect, {hours} hours: {text}", seconds <= hours * hour_s and peak_mb <= 400)
-    seconds = sorted(start_up_s(path) for _ in range(3))[1]
-    text = f"to its first sample: {seconds:.2f} s (at most 2)"
-    report(f"live replay of {hours} hours, {text}", seconds <= 2)
 
     write_recording(path, 3)
     read_us, idle_us = feed_costs_us(path)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from gazeserver import read_recording
 from protocol.errors import InputError
 from replay.formats.scan import scan_asc
+from tests.replay.damage import read
 from tests.replay.files import asc_block, gaze, summary_of, write
 
 PLAIN = "** CONVERTED FROM a.edf\n" + asc_block(1000, 80)
@@ -44,7 +45,8 @@ def test_every_spelling_gives_the_same_samples(tmp_path, content):
 @given(st.lists(st.from_regex(r"-?[0-9]{1,9}(\.[0-9]{1,5})?(e[+-]?0?[0-9])?", fullmatch=True),
                 min_size=6, max_size=6))  # fmt: skip
 def test_the_kernel_reads_numbers_as_python_does(fields):
-    values, shapes, *_ = scan_asc(np.frombuffer(f"7 {' '.join(fields)}\n".encode(), np.uint8), 1)
+    text = np.frombuffer(f"7 {' '.join(fields)}\n".encode(), np.uint8)
+    values, shapes, *_ = scan_asc(text, 1, False, 0.0)
     assert values[0].tolist() == [7, *map(float, fields)]
     assert shapes[0] == 700
 
@@ -64,6 +66,16 @@ def test_without_a_header_eyes_and_rates_come_from_the_rows(tmp_path):
     assert (summary["eyes"], summary["rates_hz"], summary["samples"]) == ("LR", [500, 2000], 1400)
     assert summary["screen_px"] is None
     assert "no header" in summary["notes"][0]
+
+
+@pytest.mark.parametrize("stride_bytes", [300, 2**20])
+def test_without_a_header_a_change_of_eyes_starts_a_block(tmp_path, stride_bytes):
+    content = asc_block(1000, 99) + asc_block(2000, 40, **TWO_EYES) + asc_block(3000, 50)
+    content += asc_block(3050, 5, **TWO_EYES)  # Too few to tell from damage.
+    rows = "".join(line for line in content.splitlines(keepends=True) if line[0].isdigit())
+    samples, notes = read(write(tmp_path, rows), stride_bytes)
+    assert np.flatnonzero(~np.isnan(samples["right"][:, 0])).tolist() == [*range(99, 139)]
+    assert len(samples) == 189 and any("dropped" in note for note in notes)
 
 
 def test_repeated_stamps_are_half_a_millisecond_apart(tmp_path):

@@ -27,6 +27,11 @@ SAVINGS = {
     "empty rows": lambda text: text.replace("\n", "\n,,\n\n"),
     "empty columns": lambda text: text.replace("\n", ",,\n"),
     "upper-case header": lambda text: text.replace(text[:10], text[:10].upper()),
+    "R's write.table": lambda text: "".join(
+        " ".join([f'"{n}"'] * (n > 0) + [f'"{c}"' if c[0] > "9" else c for c in line.split(",")])
+        + "\n"
+        for n, line in enumerate(text.splitlines())
+    ),
     "quoted decimal commas": lambda text: "".join(
         ",".join(f'"{cell.replace(".", ",")}"' for cell in line.split(",")) + "\n"
         for line in text.splitlines()
@@ -123,6 +128,16 @@ def test_one_position_is_lost_where_both_eyes_are_invalid(tmp_path):
     assert (len(read), np.flatnonzero(np.isnan(read.x_px)).tolist()) == (60, [12])
 
 
+def test_the_message_rows_of_an_smi_export_are_messages(tmp_path):
+    content = "## Sample Rate:\t500\n" + table(
+        60, "Time\tType\tTrial\tL POR X [px]\tL POR Y [px]", "{t}000\tSMP\t1\t{x}\t{y}"
+    )
+    path = write(tmp_path, content.replace("5020000", "5019000\tMSG\t1\t# Message: a.bmp\n5020000"))
+    assert_clean_gaze(read := read_recording(path))
+    assert read.messages == [(5019, "a.bmp")]
+    assert read_recording(path, from_message="a.bmp").time_ms[0] == 5020
+
+
 def test_a_line_break_in_the_first_rows_note_costs_no_sample(tmp_path):
     content = table(60, "time,x,y,note", "{t},{x},{y},a").replace(",a\n", ',"a\nb"\n', 1)
     with pytest.warns(UserWarning, match="line 3"):
@@ -213,6 +228,16 @@ def test_bids_eyes_are_joined_by_stamp_from_the_stated_origin(tmp_path):
     assert read.y_px[0] == 380
 
 
+def test_bids_pixels_may_be_stated_for_both_axes_at_once(tmp_path):
+    arbitrary = {f"{axis}_coordinate": {"Units": "a.u."} for axis in "xy"}
+    rows = "0\t10\t20\n2\t10\t20\n"
+    with pytest.raises(InputError, match=r"in a\.u\., not screen pixels"):
+        read_recording(path := bids_file(tmp_path, "left", rows, **arbitrary))
+    assert read_recording(path, coordinates="pixels").x_px[0] == 10
+    bids_file(tmp_path, "left", rows, SampleCoordinateUnits="pixel", **arbitrary)
+    assert read_recording(path).x_px[0] == 10
+
+
 @pytest.mark.parametrize(
     ("sidecar", "cause"),
     [
@@ -233,12 +258,14 @@ def test_interest_area_sets(tmp_path, line_end):
         "# EyeLink Interest Area Set: left top right bottom label\n"
         "RECTANGLE\t1\t10\t20\t110\t70\tthe\nrectangle 2 110 20 210 70 the\n\n"
         "ELLIPSE 3 100 100 300 200 left cheek\nFREEHAND 4 5,5 50,5 30,40\n"
+        "RECTANGLE 5 -20.5 700 1100 800 floor\n"
     )
     assert read_aois(write(tmp_path, content.replace("\n", line_end)), (1024, 768)) == (
         Aoi("the", Rect(10, 20, 110, 70)),
         Aoi("the (2)", Rect(110, 20, 210, 70)),
         Aoi("left cheek", Ellipse(200, 150, 100, 50)),
         Aoi("4", Polygon(((5, 5), (50, 5), (30, 40)))),
+        Aoi("floor", Rect(-20.5, 700, 1100, 800)),
     )
 
 
@@ -256,9 +283,10 @@ def test_interest_area_sets(tmp_path, line_end):
         (AOIS.replace("10.5", "10,5"), "line 2 has 6 cells"),
         ("name;left;top;right;bottom\na;1,000;5;1,020;9\n", "may group thousands"),
         ("0 -500 RECTANGLE 1 1 1 9 9\n", "line 1: AOIs with start and end times"),
+        ("RECTANGLE 1 1024 1 1100 9\n", "line 1.*off the 1024x768 screen"),
         ("FREEHAND 1 5,5 9,9\n", "line 1: FREEHAND needs 3"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_wrong_aoi_file_names_its_line(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):

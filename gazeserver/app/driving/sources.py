@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gazeserver.app.driving.job import Surroundings
 from protocol.tracker import GazeSource
@@ -12,6 +13,9 @@ from replay.options import ReadOptions
 from replay.participant.hands import Hands
 from replay.participant.policy import Policy
 from replay.participant.source import Participant
+
+if TYPE_CHECKING:
+    from replay.feed import Playable
 
 Opener = Callable[[Surroundings], GazeSource]
 
@@ -36,9 +40,16 @@ def open_feed(
     skip_gaps: bool = False,
 ) -> GazeSource:
     from gazeserver.app.playback.recordings import open_recording
+
+    return play(open_recording(path, options), around, speed, skip_gaps)
+
+
+def play(
+    recording: "Playable", around: Surroundings, speed: float = 1.0, skip_gaps: bool = False
+) -> GazeSource:
     from replay.feed import Feed
 
-    return Feed(open_recording(path, options), speed, skip_gaps)
+    return Feed(recording, speed, skip_gaps, is_live=around.display is not None)
 
 
 def with_faults(opener: Opener, faults: str) -> Opener:

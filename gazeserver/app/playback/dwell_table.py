@@ -59,6 +59,7 @@ def dwell_of_files(
     if how.faults:
         parse_faults(how.faults)
     paths, how = list(dict.fromkeys(paths)), replace(how, display=replace(how.display, fast=True))
+    how = replace(how, options=replace(how.options, progress=None))
     how.display.setup(1, 1)
     size_bytes = sum(path.stat().st_size if path.is_file() else 2**24 for path in paths)
     workers = min(len(paths), jobs or min(cpu_count(), 1 + size_bytes // _BYTES_WORTH_A_WORKER))
@@ -82,7 +83,6 @@ def _dwell_of_file(path: Path, how: Replay) -> FileDwell:
             run_on_virtual_time(job, tally.take, orders=list)
             phase = tally.last_phase
             assert phase
-            result.notes = tally.notes
             for name, dwell in how.ledger(phase).items():
                 place = (str(path), trial, recording.label(first), name)
                 values = (*place, *dwell.values(), start_ms, phase.samples, phase.missing)
@@ -90,7 +90,7 @@ def _dwell_of_file(path: Path, how: Replay) -> FileDwell:
     except GazeError as error:
         reason = str(error)
         return FileDwell(path, error=reason if str(path) in reason else f"{path}: {reason}")
-    result.notes += flaws.notes()
+    result.notes = flaws.notes()
     return result
 
 

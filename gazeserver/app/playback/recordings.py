@@ -21,7 +21,8 @@ def open_recording(path: Path, options: ReadOptions) -> Recording:
             from gazeserver.app.playback.session_reader import read_session
 
             reader = partial(read_session, folder, options.eye)
-            return Recording(path, "session", reader, options, "It was run without gaze.")
+            hint = "It was run without gaze."
+            return Recording(path, "session", reader, options, hint, folder / JOURNAL)
     return recording.open_recording(path, options)
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from gazeserver.app.driving.displays import DisplayOptions
-from gazeserver.app.driving.job import Job, Surroundings
+from gazeserver.app.driving.job import Job
 from gazeserver.app.driving.parent import Reader, run_job
-from gazeserver.app.driving.sources import with_faults
+from gazeserver.app.driving.sources import play, with_faults
 from gazeserver.app.driving.tally import Tally
 from gazeserver.app.playback.recordings import open_recording
 from gazeserver.app.playback.reveal import reveal_plan, reveal_until_gaze_ends
@@ -19,7 +19,7 @@ from protocol.geometry import Screen
 from protocol.records import Notice, Page, PhaseEnded, Value
 from protocol.tracker import TrackerEvent
 from replay.aoi_files import read_aois
-from replay.feed import FEED_CLOSED, Feed, Playable
+from replay.feed import FEED_CLOSED, Playable
 from replay.options import ReadOptions
 from replay.recording import Recording
 
@@ -49,17 +49,15 @@ class Replay:
 
     def job(self, recording: Recording, plan: PhasePlan, played: Playable) -> Job:
         assert recording.screen_px
+        feed = partial(play, played, speed=self.speed, skip_gaps=self.skip_gaps)
         return Job(
             program=partial(reveal_until_gaze_ends, plan),
-            open_source=with_faults(partial(self._open_feed, played), self.faults),
+            open_source=with_faults(feed, self.faults),
             has_gaze=True,
             setup=self.display.setup(*recording.screen_px),
             screen=Screen.nominal(*recording.screen_px),
             fast=self.display.fast,
         )
-
-    def _open_feed(self, played: Playable, around: Surroundings) -> Feed:
-        return Feed(played, self.speed, self.skip_gaps)
 
     def recorded_ms(self, replayed_ms: float | None) -> float | None:
         return None if replayed_ms is None else round(replayed_ms * self.speed, 3)
@@ -96,7 +94,12 @@ class ReplayTally(Tally):
 
 
 def replay(path: Path, how: Replay, readers: Sequence[Reader] = ()) -> dict[str, Any]:
-    recording, plan = how.prepare(path)
+    return replay_prepared(*how.prepare(path), how, readers)
+
+
+def replay_prepared(
+    recording: Recording, plan: PhasePlan, how: Replay, readers: Sequence[Reader]
+) -> dict[str, Any]:
     tally = ReplayTally()
     if reason := run_job(how.job(recording, plan, recording), [tally, *readers]).reason:
         raise SessionError(reason)

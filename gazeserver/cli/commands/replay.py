@@ -82,11 +82,12 @@ def command(
 
 def _play(file: Path, how: "Replay", as_json: bool) -> None:
     from gazeserver.app.driving.tally import describe_timing
-    from gazeserver.app.playback.replaying import replay
+    from gazeserver.app.playback.replaying import replay_prepared
     from gazeserver.cli.status import status_line
 
+    recording, plan = how.prepare(file)  # It may show progress of its own.
     with status_line() as status:
-        result = replay(file, how, [status])
+        result = replay_prepared(recording, plan, how, [status])
     if as_json:
         print_json(result)
         return

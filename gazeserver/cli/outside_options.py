@@ -57,6 +57,10 @@ def outside_options(command: Callable[..., Any], for_client: bool = False) -> Ca
         display: Any = None,
         **values: Any,
     ) -> Any:
+        from gazeserver.app.driving.child import LOOP, head_start
+
+        if for_client:  # For `run`, the display's options have done so.
+            click.get_current_context().with_resource(head_start(LOOP))
         from gazeserver.app.remote.outside import DisplayElsewhere, Outside, Part
         from gazeserver.markers import MarkerOptions
         from protocol.door import LOOPBACK, Door, keys_folder

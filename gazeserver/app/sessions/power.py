@@ -1,10 +1,11 @@
 """Power by simulation: whole studies through the real paradigms, and how often each effect shows.
 
-Participants are simulated through joblib, so its configuration decides where they run.
+Participants are simulated, and studies analysed, through joblib: its configuration says where.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ PARADIGMS = {
     1: {"free": "kaanders-exp1"},
     2: {"free": "kaanders-exp2-free", "fixed": "kaanders-exp2-fixed"},
 }
+_PEOPLE_AT_ONCE = 2000  # Their trials are held until their studies are analysed.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,26 +67,31 @@ def simulate_power(
     policy_named(plan.policy, plan.bias)
     next(_runs(plan, 0, 0))
     sizes = sorted(set(plan.participants))
-    total = plan.studies * sizes[-1]
-    people = Parallel(jobs, return_as="generator")(
-        delayed(_simulate_participant)(plan, *divmod(index, sizes[-1])) for index in range(total)
-    )
-    outcomes: dict[int, list[dict[str, tuple[float, float]]]] = {size: [] for size in sizes}
-    study: list[list[Part]] = []
+    largest, outcomes = sizes[-1], []
+    total, step = plan.studies * largest, max(1, _PEOPLE_AT_ONCE // largest)
     progress("Participants", 0, total)
-    for done, sessions in enumerate(people, 1):
-        study.append(sessions)
-        if len(study) in sizes:
-            parts = [part for sessions in study for part in sessions]
-            outcomes[len(study)].append(find_effects(assemble(parts)))
-        if len(study) == sizes[-1]:
-            study = []
-        progress("Participants", done, total)
+    with Parallel(jobs, return_as="generator") as parallel:
+        for first in range(0, plan.studies, step):
+            places = product(range(first, min(first + step, plan.studies)), range(largest))
+            people = []
+            for sessions in parallel(delayed(_simulate_participant)(plan, *at) for at in places):
+                people.append(sessions)
+                progress("Participants", first * largest + len(people), total)
+            # In the workers too: here, the analyses would hold up all but a dozen of them.
+            studies = product(range(0, len(people), largest), sizes)
+            for found in parallel(delayed(_analyse)(people[at : at + n]) for at, n in studies):
+                outcomes.append(found)
+                progress("Analyses", len(outcomes), plan.studies * len(sizes))
+    by_size = {size: outcomes[i :: len(sizes)] for i, size in enumerate(sizes)}
     return [
         _count(plan, size, effect, direction, [each[effect] for each in found if effect in each])
-        for size, found in outcomes.items()
+        for size, found in by_size.items()
         for effect, direction in directions(plan.experiment).items()
     ]
+
+
+def _analyse(people: list[list[Part]]) -> dict[str, tuple[float, float]]:
+    return find_effects(assemble([part for sessions in people for part in sessions]))
 
 
 def _count(

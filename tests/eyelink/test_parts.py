@@ -4,6 +4,7 @@ import random
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gazeserver.app.rig.verdicts import judge_drawing, judge_refresh
+from gazeserver.eyelink import library
 from gazeserver.eyelink.clock import ClockMap
 from gazeserver.eyelink.edf import new_edf, read_validations
 from gazeserver.eyelink.messages import Messages
@@ -181,3 +183,10 @@ def test_single_samples_lost_at_2000_hz_are_counted(first, stamp):
     tracker.getFloatData = lambda: Mock(getTime=Mock(return_value=queue.pop(0)), **eyeless)
     Stream(tracker, Mock(host_ns=int), 2000, 0, heard.append).drain()
     assert sum(each.count for each in heard) == 4
+
+
+def test_a_python_too_new_for_pylink_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pylink", None)
+    monkeypatch.setattr(library, "sys", SimpleNamespace(version_info=(3, 15, 1)))
+    with pytest.raises(InputError, match=r"none for Python 3\.15, .* in Python 3\.14\.$"):
+        library.import_pylink()

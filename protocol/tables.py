@@ -83,12 +83,15 @@ def find_header(text: str, is_header: Callable[[list[str]], bool]) -> tuple[str,
     return None
 
 
-def with_row_names(text: str, separator: str, header: Row) -> list[str]:
-    """The header, with an empty name in front where R's `write.table` left it out.
+def aligned_header(text: str, separator: str, header: Row) -> list[str]:
+    """The names, each over its column.
 
-    R quotes the names and each row's number, but no other number, so no other fault looks alike.
+    NumPy's `savetxt` puts a comment mark before them. R's `write.table` leaves out the name of its
+    row numbers; it quotes those and the names but no other number, so no fault looks alike.
     """
     line, names = header
+    if separator == " " and names[0] in ("#", "%"):
+        return names[1:]
     above, first = [*islice(io.StringIO(text[: 2**20]), line - 1, line + 1), "", ""][:2]
     if not (above.startswith('"') and _ROW_NAME.match(first)):
         return names
@@ -182,7 +185,7 @@ def read_table(path: Path, required: Collection[str]) -> Table:
         cause = "has no header row" if text.strip() else "is empty. It needs a header row"
         raise InputError(f"{path} {cause} with the columns {', '.join(required)}.")
     separator, (header_line, names) = found
-    keys = [column_key(name) for name in with_row_names(text, separator, found[1])]
+    keys = [column_key(name) for name in aligned_header(text, separator, found[1])]
     table, width = Table(path, separator, keys, [], []), len(keys)
     line = header_line
     try:

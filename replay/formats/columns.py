@@ -24,7 +24,12 @@ _FILLER = re.compile(
     "gaze|point|position|pos|por|coordinate|coord|pixels?|pix|px|eye|screen|adcs|dacs|mcs|average"
     "|avg|mean|size|diameter|area|_"
 )
-_MEASURES = {"x": "x", "y": "y", "pupil": "pupil(?:mm)?", "valid": "(?:is)?valid(?:ity)?"}
+_MEASURES = {
+    "x": "xp?",
+    "y": "yp?",
+    "pupil": "(?:pupil(?:mm)?|ps)",
+    "valid": "(?:is)?valid(?:ity)?",
+}
 _NAMES = {
     side + role: re.compile(f"{mark}{measure}|{measure}{mark}")
     for side, mark in zip(SIDES, ("", "(?:left|l)", "(?:right|r)"), strict=True)

@@ -15,13 +15,13 @@ from protocol.tables import (
     MAX_TITLE_ROWS,
     SEPARATORS,
     Row,
+    aligned_header,
     column_key,
     decimal_mark,
     decode,
     find_header,
     parse_number,
     split_rows,
-    with_row_names,
 )
 from replay.formats.columns import find_columns, gaze_sides, role_of, time_unit_of
 from replay.formats.delimited import WORDS, TableForm
@@ -128,7 +128,7 @@ def _split(text: str, chosen: dict[str, str], path: Path) -> tuple[str, list[str
         rows = [row for row in _first_rows(text, separator) if row[0] > line]
         if not rows:
             raise InputError(f"{path} has a header but no rows of gaze under it.")
-        return separator, with_row_names(text, separator, found[1]), line + 1, rows
+        return separator, aligned_header(text, separator, found[1]), line + 1, rows
     for separator in sorted(SEPARATORS, key=lambda mark: mark == ","):  # It may be a decimal mark.
         rows = _first_rows(text, separator)
         numeric = [_is_numeric(cells) for _, cells in rows[: MAX_TITLE_ROWS + 3]]
@@ -136,8 +136,10 @@ def _split(text: str, chosen: dict[str, str], path: Path) -> tuple[str, list[str
         if first is not None:
             (_, cells), (_, following) = rows[first], rows[min(first + 1, len(rows) - 1)]
             first += len(cells) != len(following) and not _is_number(cells[0])  # Still the title.
-            above = rows[first - 1][1] if first else []
-            is_named = len(above) == len(rows[first][1]) and not any(map(_is_number, above))
+            above = aligned_header(text, separator, rows[first - 1]) if first else []
+            is_named = len(above) == len(rows[first][1]) and not any(
+                map(_is_number, filter(None, above))
+            )
             return separator, above if is_named else [], rows[first][0], rows[first:]
     raise _not_a_recording(path)
 
@@ -198,7 +200,7 @@ def _time_scale(
     if not len(rises := steps[steps > 0]):
         raise InputError(
             f"{path}: the time column needs two or more rising numbers, with all their digits and "
-            f"no unit. It starts with {first_cell[:40]!r}."
+            f"no unit. It starts with {first_cell[:40]!r}. --column time=NAME takes another."
         )
     step = float(np.median(rises))
     may_count_rows = stamps[0] in (0, 1) and (steps == 1).all()

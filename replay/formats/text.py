@@ -58,7 +58,7 @@ def _whole_lines(stream: BufferedIOBase, stride: Stride, place: Place) -> Iterat
             rest.clear()
         else:
             place.offset = stream.tell() - len(rest)
-        while data := stream.read1(stride.size_bytes):
+        for data in _strides(stream, stride):
             if ends_in_cr:
                 data = data.replace(b"\r", b"\n")
             if end := data.rfind(b"\n") + 1:
@@ -74,6 +74,21 @@ def _whole_lines(stream: BufferedIOBase, stride: Stride, place: Place) -> Iterat
     if rest:
         yield bytes(rest) + b"\n"
         yield Flaw("The last line has no line end; the file may be cut short")
+
+
+def _strides(stream: BufferedIOBase, stride: Stride) -> Iterator[bytes]:
+    """Gzip gives a little at a time, and its `read` would lose what comes before a cut."""
+    pieces, size_bytes = list[bytes](), 0
+    try:
+        while data := stream.read1(stride.size_bytes - size_bytes):
+            pieces.append(data)
+            if (size_bytes := size_bytes + len(data)) >= stride.size_bytes // 2:
+                yield b"".join(pieces)
+                pieces, size_bytes = [], 0
+    except EOFError:
+        yield b"".join(pieces)
+        raise
+    yield b"".join(pieces)
 
 
 def read_head(path: Path) -> bytes:

@@ -64,6 +64,8 @@ def test_the_way_of_saving_makes_no_difference(tmp_path, saving):
             {},
         ),
         ("Time (s),xpos,ypos,target_x,note", '{s},{x},{y},3,"a, b"', {}),
+        ("# time x y", "{t:.18e} {x:.18e} {y:.18e}", {}),
+        ('"","block","time","xp","yp","ps"', '"1",1,{t},{x},{y},{p}', {}),
         ("timestamps,x,y", "{t}000,{x},{y}", {}),
         ("time [µs];L POR X [px];L POR Y [px]", "{t}000;{x};{y}", {}),
         ("time_ms,x,y", '"{t:,}",{x},{y}', {}),
@@ -192,6 +194,7 @@ def test_other_coordinates_are_converted_when_asked(tmp_path):
         (table(60, row="{t},0.25,0.5"), "fractions of the screen"),
         (table(60, row="{t},-{x},-{y}"), "screen's centre"),
         (table(60, "time,x_deg,y_deg"), "among time, x_deg, y_deg.*--column"),
+        (table(60, '"t" "h" "v"', '"1" {t} {x} {y}'), "among t, h, v"),
         (table(60, "time,gaze_x,x_pos,y", "{t},1,{x},{y}"), "both gaze_x and x_pos"),
         (table(60, "", "1,2,{t},{x},{y}"), "5 columns and no header"),
         (CLEAN.replace(".", ","), "line 2: the rows have 5 cells but the header has 3"),
@@ -200,7 +203,7 @@ def test_other_coordinates_are_converted_when_asked(tmp_path):
         (table(60, "time,Eye,x,y", "{t},L,{x},{y}\n{t},R,{x},{y}"), "take turns by Eye"),
         (table(60, "time,x,y", "12:00:{s},{x},{y}"), "rising numbers.*starts with '12:00:5.0'"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_an_ambiguous_table_is_asked_about(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):

@@ -156,7 +156,9 @@ class FaultySource(GazeSource):
             while len(samples) and self._source.next_read_ns() <= now_ns:
                 backlog += (samples := self._source.read(now_ns)).data
             samples = samples_from_bytes(backlog)
-        return self._spoil(samples, self._start_ns)
+        if len(samples := self._spoil(samples, self._start_ns)):
+            samples["received_ns"] = now_ns
+        return samples
 
     def _read_ahead(self, start_ns: int) -> Samples:
         """On virtual time, where an empty answer would mean that no sample is to come.
@@ -189,8 +191,9 @@ class FaultySource(GazeSource):
             for name in ("x_px", "y_px", "left", "right"):
                 samples[name][blinking] = np.nan
         if (dropped := self._dropouts.covers(time_ns)) is not None and dropped.any():
-            last_ns = int(samples["time_ns"][dropped][-1])
-            self._events.append(SamplesLost(int(dropped.sum()), last_ns))
+            edges = np.flatnonzero(np.diff(dropped, prepend=False, append=False))
+            for first, stop in edges.reshape(-1, 2).tolist():
+                self._events.append(SamplesLost(stop - first, int(samples["time_ns"][stop - 1])))
             samples = samples[~dropped]
         return samples
 

@@ -121,12 +121,12 @@ def _searching(options: ReadOptions) -> Iterator[Callable[[int], None]]:
         yield lambda percent: None
         return
     with options.progress() as advance:
-        shown = -1
+        shown = 0
 
         def show_percent(percent: int) -> None:
             nonlocal shown
-            if percent > shown:
-                advance("Percent searched", shown := percent, 100)
+            if percent > shown or not shown:  # The bar must be up before a silent wait begins.
+                advance("Percent searched", shown := max(1, percent), 100)
 
         yield show_percent
 

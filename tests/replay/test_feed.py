@@ -87,6 +87,7 @@ def test_each_fault_has_the_size_asked_for(minute):
     np.testing.assert_allclose(moved_px[[0, 7500]], [0, 20])
     thinned, events = spoiled(minute, "dropouts=30")
     assert sum(e.count for e in events if isinstance(e, SamplesLost)) == 15_000 - len(thinned) > 0
+    assert max(e.count for e in events if isinstance(e, SamplesLost)) < 40  # One for each episode.
 
 
 @pytest.mark.parametrize(

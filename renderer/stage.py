@@ -59,6 +59,7 @@ class Stage:
         self._heard_ns = max(self._heard_ns, now_ns)
         if type(received) is Gaze:
             if received.x_px == received.x_px:  # Lost gaze is never a position.
+                self._stale |= self._gaze is None and bool(self._locked)
                 self._gaze = received
             return
         if type(received) is Show and received.scene == self.scene.number:

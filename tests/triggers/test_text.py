@@ -78,6 +78,12 @@ def test_the_screen_is_blank_while_gaze_is_lost_for_longer_than_a_blink(locked, 
     assert journal.result[locked].shown_ms == approx(1200 - blank_ms)
 
 
+def test_a_mask_is_shown_from_the_first_gaze_on():
+    mask = GazeMask(hole, when_lost="hold")
+    ledger = play(lambda rig: rig.show(mask, 1200), Gaze().lose(310).samples()).result
+    assert ledger.onset_ms(mask) == approx(300) and ledger[mask].shown_ms == approx(900)
+
+
 def test_a_locked_stimulus_needs_gaze_and_a_layer_of_its_own():
     with pytest.raises(ValueError, match="needs gaze"):
         play(lambda rig: rig.show(GazeMask(hole, when_lost="hold"), 100))

@@ -12,10 +12,10 @@ from gazeserver.app.driving.circuit import Circuit
 from gazeserver.app.driving.job import Job, Surroundings
 from protocol.clock import MS, NEVER_NS, SECOND
 from protocol.codec import Message
-from protocol.display import MeasureWords, Ready, Scene, Setup, Show
+from protocol.display import Gaze, MeasureWords, Ready, Scene, Setup, Show
 from protocol.errors import SessionError
 from protocol.records import Finished, Operator, Page
-from protocol.samples import NO_SAMPLES, Samples
+from protocol.samples import NO_SAMPLES, Samples, newest
 from protocol.tracker import GazeSource
 from renderer.images import check_images
 from renderer.stage import Stage, frame_after, refresh_ns
@@ -49,6 +49,13 @@ class _Display:
         elif type(received) is Show:  # Else a decision would be dated to the start of its batch.
             self.now_ns = max(self.now_ns, received.cause_ns)
         self.inbox.append(received)
+
+    def see(self, gaze: Gaze) -> None:
+        """A window or mask is drawn only once there has been gaze."""
+        if self._stage.follows_gaze:
+            self.inbox.append(gaze)
+        else:
+            self._stage.receive(gaze, self.now_ns)
 
     def take_inbox(self) -> None:
         """Separate from `receive`: within a batch of samples, the time is not yet known."""
@@ -107,12 +114,12 @@ class _Arrivals:
             self._runs.append(samples)
         return bool(self._runs)
 
-    def hand_over(self, circuit: Circuit, until_ns: int) -> int:
-        """Up to the first sample that causes anything; returns its time."""
+    def hand_over(self, circuit: Circuit, until_ns: int) -> Gaze:
+        """Up to the first sample that causes anything, which it returns."""
         used = circuit.take_samples(self.samples[: self.times_ns.searchsorted(until_ns, "right")])
-        time_ns = int(self.times_ns[used - 1])
+        gaze = Gaze(*newest(self.samples[:used]))
         self.samples, self.times_ns = self.samples[used:], self.times_ns[used:]
-        return time_ns
+        return gaze
 
 
 def run_on_virtual_time(
@@ -150,12 +157,13 @@ def _run(
         until_ns = min(display.due_ns, circuit.event_ns)
         if arrival_ns <= min(until_ns, circuit.engine.wake_ns, NEVER_NS - 1):
             if not arrivals.held_to_ns:
-                display.now_ns = arrivals.hand_over(circuit, until_ns)
+                display.see(gaze := arrivals.hand_over(circuit, until_ns))
+                display.now_ns = gaze.sample_ns
                 continue
             # As in the live loop, timers wait for a backlog.
             display.now_ns = max(display.now_ns, arrival_ns)
             while arrivals.next_ns() <= arrival_ns and not circuit.engine.finished:
-                arrivals.hand_over(circuit, arrival_ns)
+                display.see(arrivals.hand_over(circuit, arrival_ns))
             continue
         due_ns = min(until_ns, circuit.engine.wake_ns)
         if due_ns >= NEVER_NS:

@@ -18,7 +18,7 @@ import numpy as np
 
 from gazeserver.app.driving.job import Job
 from gazeserver.app.driving.parent import run_job
-from gazeserver.app.driving.sources import open_feed
+from gazeserver.app.driving.sources import play
 from gazeserver.app.rig.tracking import with_tracker
 from gazeserver.paradigm.progress import Checkpoint, SessionPlan
 from gazeserver.paradigm.runner import run_session
@@ -26,7 +26,7 @@ from gazeserver.rig_file import read_rig
 from protocol.clock import MS
 from protocol.display import Flip, Scene, Setup, Show
 from protocol.records import Operator
-from replay.options import ReadOptions
+from replay.recording import open_recording
 from tests.eyelink.isolation import is_isolated, isolated
 from tests.eyelink.lab import RIG, stand_in_environment
 from tests.scenario import Journal
@@ -77,7 +77,7 @@ def main(folder):
     plan = SessionPlan(paradigm=str(folder / "look.py"), participant="1", seed=1, settings={})
     job = Job(
         program=partial(run_session, plan, Checkpoint()),
-        open_source=partial(open_feed, folder / "gaze.csv", ReadOptions()),
+        open_source=partial(play, open_recording(folder / "gaze.csv")),
         has_gaze=True,
         setup=Setup("virtual", 1024, 768),
         screen=rig.screen.geometry,

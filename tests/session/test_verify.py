@@ -89,6 +89,8 @@ def test_a_recording_makes_a_regression_test(tmp_path):
     (recording := tmp_path / "gaze.csv").write_text("\n".join(["time_ms,x_px,y_px", *rows]))
     trials = dry_run(PARADIGM, recording, trials=2, screen_px=(1024, 576))
     assert trials.seen_left_ms[0] > 980 and trials.seen_left_ms[1] == 0
+    blinking = dry_run(PARADIGM, recording, trials=1, screen_px=(1024, 576), faults="blinks=200")
+    assert 0 < blinking.seen_left_ms[0] < 900
     with pytest.raises(AssertionError, match="after 2 trials"):
         dry_run(PARADIGM, recording, trials=3, screen_px=(1024, 576))
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gazeserver.app.driving.job import Surroundings
 from protocol.tracker import GazeSource
 from replay.faults import Faults, FaultySource, parse_faults
 from replay.mouse import Mouse
-from replay.options import ReadOptions
 from replay.participant.hands import Hands
 from replay.participant.policy import Policy
 from replay.participant.source import Participant
@@ -30,18 +28,6 @@ def open_mouse(around: Surroundings) -> GazeSource:
 
 def open_participant(seed: Sequence[int], policy: Policy, around: Surroundings) -> GazeSource:
     return Participant(around.rig.screen, seed, policy, around.rig.time_ns)
-
-
-def open_feed(
-    path: Path,
-    options: ReadOptions,
-    around: Surroundings,
-    speed: float = 1.0,
-    skip_gaps: bool = False,
-) -> GazeSource:
-    from gazeserver.app.playback.recordings import open_recording
-
-    return play(open_recording(path, options), around, speed, skip_gaps)
 
 
 def play(

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gazeserver.app.driving import sources
 from gazeserver.app.driving.displays import DisplayOptions
@@ -14,6 +14,9 @@ from protocol.errors import InputError
 from protocol.geometry import Screen
 from replay.options import ReadOptions
 from replay.participant.policy import ConfirmationBias, Policy
+
+if TYPE_CHECKING:
+    from replay.recording import Recording
 
 GAZE_KINDS = "eyelink", "mouse", "sim", "none"
 _PILOT_SCREEN_PX = 1024, 576
@@ -43,6 +46,13 @@ class Request:
         gaze = (self.gaze or "none").lower()
         return gaze if gaze in GAZE_KINDS else "file"
 
+    @cached_property
+    def recording(self) -> "Recording":
+        """Opened once: finding a late part of it takes a pass over the file."""
+        from gazeserver.app.playback.recordings import open_recording
+
+        return open_recording(Path(str(self.gaze)), self.read_options)
+
     def check_gaze(self, is_needed: bool) -> None:
         kind = self.gaze_kind
         if kind == "none" and is_needed:
@@ -65,10 +75,8 @@ class Request:
         screen = rig.screen.geometry if rig else Screen.nominal(*_PILOT_SCREEN_PX)
         if self.gaze_kind != "file":
             return screen
-        from gazeserver.app.playback.recordings import open_recording
-
         path, size_px = Path(str(self.gaze)), (screen.width_px, screen.height_px)
-        recorded_px = open_recording(path, self.read_options).screen_px
+        recorded_px = self.recording.screen_px
         if not rig and not recorded_px:
             raise InputError(
                 f"{path} does not say how large the screen was. Add --screen 1024x768."
@@ -88,8 +96,9 @@ class Request:
             case "mouse":
                 opener = sources.open_mouse
             case "file":
-                file = Path(str(self.gaze)), self.read_options
-                feed = partial(sources.open_feed, *file, speed=self.speed, skip_gaps=self.skip_gaps)
+                feed = partial(
+                    sources.play, self.recording, speed=self.speed, skip_gaps=self.skip_gaps
+                )
                 opener = partial(sources.open_with_hands, feed)
             case _:
                 opener = sources.open_none

@@ -34,6 +34,7 @@ def dry_run(
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     rig: _Path | None = None,
+    faults: str = "",
     **read_options: Any,
 ) -> pd.DataFrame:
     """The trials of a run on virtual time, with a recording's gaze or the simulated participant.
@@ -49,6 +50,7 @@ def dry_run(
         trials=trials,
         seed=seed,
         rig=None if rig is None else Path(rig),
+        faults=faults,
         display=DisplayOptions(fast=True),
         read_options=ReadOptions(**read_options),
     )

@@ -17,7 +17,7 @@ from PIL import ImageGrab
 from protocol.door import read_server_keys
 from tests.clients.machines import NEAR_ADDRESS, machine
 from tests.clients.server import PATIENCE_S, until
-from tests.eyelink.lab import Lab, stand_in_environment
+from tests.eyelink.lab import Lab, stand_in_assignments
 from tests.manual import LIVE, PAGES, TEXT, blocks, commands_in, commands_in_prose
 from tests.scenario import GAZESERVER, gazeserver
 
@@ -70,8 +70,7 @@ def start(lab, keys):
 
 @each_line("serve")
 def test_serve_takes_the_client_snippet(line, lab, start):
-    host = stand_in_environment(lab.host, looks={"PHASE_START": (212, 384)})
-    stand_in = [f"{name}={text}" for name, text in host.items()]
+    stand_in = stand_in_assignments(lab.host, looks={"PHASE_START": (212, 384)})
     server = start("env", *stand_in, *GAZESERVER, *line.split(), "--accept-rig")
     (snippet,) = (code for code in CODE if "gazeserver.client" in code)
     assert start(sys.executable, "-c", PSYCHOPY + snippet).wait(PATIENCE_S) == 0

@@ -25,7 +25,7 @@ from protocol.marks import Figure, Layer
 from protocol.records import Finished
 from tests.clients.machines import OWN_CLOCK, SECOND_LOOPBACK, machine
 from tests.clients.server import PATIENCE_S, Server, free_ports, until
-from tests.eyelink.lab import CALIBRATE, RIG, stand_in_environment, xdotool
+from tests.eyelink.lab import CALIBRATE, RIG, stand_in_assignments, xdotool
 from tests.scenario import GAZESERVER
 
 _CLIENT = """
@@ -58,9 +58,7 @@ paradigm = Paradigm(trial=trial, blocks=lambda _: [Block([None])], welcome=welco
 def test_a_client_calibrates_records_and_marks_on_a_tracker(serve, xvfb, tmp_path):
     (tmp_path / "rig.toml").write_text(RIG)
     (host := tmp_path / "host").mkdir()
-    stand_in = [
-        f"{name}={text}" for name, text in stand_in_environment(host, keys=CALIBRATE).items()
-    ]
+    stand_in = stand_in_assignments(host, keys=CALIBRATE)
     with machine() as (_, inside):
         options = "--rig", tmp_path / "rig.toml", "--accept-rig"
         server = serve(*options, gaze="eyelink", inside=[*inside, "env", *stand_in])
@@ -70,6 +68,20 @@ def test_a_client_calibrates_records_and_marks_on_a_tracker(serve, xvfb, tmp_pat
     log = (host / "log").read_text()
     assert "TRIALID" in log and "onset" in log and "OBJECTION" not in log
     assert list(server.folder.glob("*.edf"))
+
+
+def test_a_server_without_a_desktop_asks_for_a_renderer(serve, tmp_path):
+    (tmp_path / "rig.toml").write_text(RIG)
+    stand_in = stand_in_assignments(tmp_path)
+    with machine() as (_, inside):
+        options = "--rig", tmp_path / "rig.toml", "--accept-rig"
+        server = serve(
+            *options, gaze="eyelink", inside=[*inside, "env", "-u", "DISPLAY", *stand_in]
+        )
+        command = [*inside, sys.executable, "-c", _CLIENT, "127.0.0.1", str(server.port)]
+        assert b"Disconnected" in subprocess.run(command, capture_output=True).stderr
+        status, line = server.ending()
+    assert status == 1 and "start `gazeserver render 127.0.0.1`" in line
 
 
 @pytest.mark.parametrize("command", ["run", "serve"])
@@ -92,7 +104,7 @@ def test_a_tracker_is_calibrated_through_a_far_renderer(command, xvfb, keys, tmp
     read_server_keys(keys)
     (tmp_path / "rig.toml").write_text(RIG)
     (paradigm := tmp_path / "study.py").write_text(_PARADIGM)
-    stand_in = [f"{name}={text}" for name, text in stand_in_environment(tmp_path).items()]
+    stand_in = stand_in_assignments(tmp_path)
     options = "--gaze=eyelink", "--rig", tmp_path / "rig.toml", "--accept-rig"
     with machine() as (_, inside), ExitStack() as stack:
         server = Server(

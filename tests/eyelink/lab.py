@@ -42,6 +42,11 @@ def stand_in_environment(folder, **host):
     return {"PYTHONPATH": paths, "STAND_IN": json.dumps({"folder": str(folder), **host})}
 
 
+def stand_in_assignments(folder, **host):
+    """For `env`."""
+    return [f"{name}={text}" for name, text in stand_in_environment(folder, **host).items()]
+
+
 def until(condition):
     deadline_s = time.monotonic() + PATIENCE_S
     while not (found := condition()):

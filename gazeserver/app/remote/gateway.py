@@ -8,6 +8,7 @@ For a renderer on a second machine it passes the display's messages both ways.
 import pickle
 import threading
 
+from gazeserver.app.driving.displays import has_desktop
 from gazeserver.app.remote.desk import Desk
 from gazeserver.app.remote.outside import Gate
 from gazeserver.app.remote.reception import Peer, Reception
@@ -99,8 +100,14 @@ class Gateway:
         self._is_drawing = True
         if "renderer" in self._claimed:
             self._draw(self._setup)
-        else:
+        elif has_desktop():
             self._window = Window(self._setup)
+        else:
+            reason = (
+                "The server has no desktop to calibrate on. Before the client calibrates, start "
+                f"`gazeserver render {self._gate.host}` at the participant's screen."
+            )
+            self._loop.send(Failed(reason))
 
     def _close_window(self) -> None:
         if self._window:

@@ -35,6 +35,7 @@ def test_a_clients_session_is_measured_stored_and_verified(serve):
         client.start_phase("sampling", aois, [Rule("up", dwell_ms=20)])
         client.mark("onset", 7)
         client.flipped(["down"], onset_ns := now_ns())
+        until(lambda: client.gaze().time_ns > onset_ns)  # Or a sample before it may get the move.
         look_at(client, (10, 210))
         client.flipped([*until(client.active), "down"], shown_ns := now_ns())
         time.sleep(0.1)

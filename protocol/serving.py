@@ -14,6 +14,7 @@ MAX_NAME_CHARACTERS = 200
 CLIENT_DISPLAY = "drawn by a client, which reported its own flips"
 
 TriggerEvent = Literal["crossing", "saccade_start", "saccade_end", "entry", "exit"]
+ONSET_DEG = 0.5  # Clear of a tracker's noise; a whole degree takes 4 ms longer.
 
 # Anyone with a key may send these two.
 
@@ -77,7 +78,7 @@ class Trigger(Message):
     event: TriggerEvent
     heading: Point = (0.0, 0.0)
     through_px: Point = (0.0, 0.0)  # A point of the line to cross, which is square to the heading.
-    min_deg: float = 0.5  # At 0, a tracker's noise would fire it.
+    min_deg: float = ONSET_DEG
     dwell_ms: float = 0.0
     after: str = ""  # Armed by the flip that first shows this AOI; else by the first flip.
     code: int = 0  # Of its marker.

@@ -105,7 +105,7 @@ class Painter:
 
     def rehearse(self, view: View) -> Chore:
         gpu, layers = self._gpu, view.scene.layers
-        marks = [mark for layer in layers for mark in layer.marks]
+        marks = view.scene.marks
         marks += [Figure(layer.aperture, WHITE) for layer in layers if layer.aperture]
         textures: list[Texture] = []
         self._rehearsed = None

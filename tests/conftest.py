@@ -1,9 +1,10 @@
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.x_server import private_x_server
 
 settings.register_profile(
     "seeded",
@@ -35,19 +36,9 @@ def keys(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def xvfb(monkeypatch):
     """A private X server, named by DISPLAY for this test and its child processes."""
-    read_end, write_end = os.pipe()
-    server = subprocess.Popen(
-        ["Xvfb", "-displayfd", str(write_end), "-screen", "0", "1920x1080x24", "-noreset"],
-        pass_fds=[write_end],
-        stderr=subprocess.DEVNULL,
-    )
-    os.close(write_end)
-    with os.fdopen(read_end) as pipe:
-        display = f":{pipe.readline().strip()}"
-    monkeypatch.setenv("DISPLAY", display)
-    yield display
-    server.terminate()
-    server.wait()
+    with private_x_server() as (display, _):
+        monkeypatch.setenv("DISPLAY", display)
+        yield display
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,9 +1,9 @@
 """A rule on gaze: declared by a paradigm, evaluated on every sample by the kernel."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from protocol.geometry import Aoi, Point
+from protocol.serving import TriggerEvent
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Trigger(Rule):
     Its AOI is where gaze must be after a crossing, or where a saccade must start or end.
     """
 
-    event: Literal["crossing", "saccade_start", "saccade_end", "entry", "exit"] = "entry"
+    event: TriggerEvent = "entry"
     heading: Point = (0.0, 0.0)  # A unit vector. A saccade must keep within 45° of it, if given.
     line_px: float = 0.0  # How far along the heading lies the line to cross.
     min_deg: float = 0.0  # How far a saccade must have gone.

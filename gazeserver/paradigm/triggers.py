@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PlainValidator
 from gazeserver.paradigm.stimuli import Stimuli, Stimulus, listed, stimulus
 from gazeserver.paradigm.words import Word
 from protocol.geometry import Rect, Screen, Shape, bounds
-from protocol.serving import TriggerEvent
+from protocol.serving import ONSET_DEG, TriggerEvent
 
 Direction = Literal["left", "right", "up", "down"]
 _HEADINGS_PX = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1), None: (0, 0)}
@@ -83,7 +83,7 @@ class SaccadeStart(_Saccade):
     """A saccade has gone `min_deg`. With `area`, only one that started there."""
 
     event = "saccade_start"
-    min_deg: NonNegativeFloat = 0.5  # Clear of tracker noise; a whole degree takes 4 ms longer.
+    min_deg: NonNegativeFloat = ONSET_DEG
 
 
 @stimulus

@@ -28,6 +28,7 @@ from tests.clients.server import until
 from tests.eyelink.isolation import isolated
 from tests.eyelink.lab import RIG, stand_in_environment
 from tests.scenario import GAZESERVER
+from tests.x_server import private_x_server
 
 START_S = 2  # As for `run`, to its first screen.
 SESSION = "--gaze=sim --participant=1 --out=out"
@@ -179,13 +180,9 @@ def measure():
 
 def measure_in_isolation():
     """Xvfb starts outside, where it can see which displays are taken."""
-    screen = ["Xvfb", "-displayfd", "1", "-screen", "0", "1920x1080x24", "-noreset"]
-    with subprocess.Popen(screen, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as xvfb:
-        try:
-            os.environ["DISPLAY"] = f":{int(xvfb.stdout.readline())}"
-            return subprocess.call(isolated(sys.executable, "-m", __spec__.name, "--inside"))
-        finally:
-            xvfb.terminate()
+    with private_x_server() as (display, _):
+        os.environ["DISPLAY"] = display
+        return subprocess.call(isolated(sys.executable, "-m", __spec__.name, "--inside"))
 
 
 if __name__ == "__main__":

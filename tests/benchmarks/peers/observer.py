@@ -6,13 +6,13 @@ At each refresh of the shared grid it looks at each AOI, as a monitor's scan wou
 import contextlib
 import multiprocessing
 import os
-import subprocess
 from dataclasses import astuple
 
 import numpy as np
 
 from protocol.clock import MS, now_ns, wait_until
 from renderer.stage import frame_after, refresh_ns
+from tests.x_server import private_x_server
 
 CONTINUOUS_HZ = 4000  # For a display that waits for no refresh.
 _HEADER_BYTES, _HEIGHT, _BYTES_PER_LINE, _COLORS = 0, 5, 12, 19  # Fields of the XWD format.
@@ -21,17 +21,11 @@ _HEADER_BYTES, _HEIGHT, _BYTES_PER_LINE, _COLORS = 0, 5, 12, 19  # Fields of the
 @contextlib.contextmanager
 def x_server(folder):
     """Yields the file that holds its pixels."""
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1920x1080x24", "-noreset"]
-    with subprocess.Popen(
-        [*command, "-fbdir", folder], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as server:
-        try:
-            os.environ["DISPLAY"] = f":{server.stdout.readline().strip()}"
-            # It does the work of the graphics card and the monitor, which no other program slows.
-            _run_first(server.pid)
-            yield folder / "Xvfb_screen0"
-        finally:
-            server.terminate()
+    with private_x_server("-fbdir", folder) as (display, pid):
+        os.environ["DISPLAY"] = display
+        # It does the work of the graphics card and the monitor, which no other program slows.
+        _run_first(pid)
+        yield folder / "Xvfb_screen0"
 
 
 def _run_first(pid):

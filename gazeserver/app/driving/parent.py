@@ -127,7 +127,10 @@ class _Family:
         if self._renderer:
             self._renderer.end(0.4)
         deadline_ns = now_ns() + round(self._job.closing_s * SECOND)
-        while (self._receive() or not self._loop.ending()) and now_ns() < deadline_ns:
+        while now_ns() < deadline_ns:
+            has_ended = self._loop.ending()  # Asked first, or its last page could come in between.
+            if not self._receive() and has_ended:
+                break
             if any(order.action == "abort" for order in self._orders()):
                 deadline_ns = min(deadline_ns, now_ns() + _LAST_PAGE_NS)
 

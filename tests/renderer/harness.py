@@ -15,6 +15,17 @@ from protocol.link import Link
 PATIENCE_S = 30
 
 
+def changed_when_due(flips, change, due):
+    """Whether `change` is the first frame that was drawn for refresh `due` or a later one.
+
+    Where no refresh was missed, that is `change.frame == due`. But a frame can land after the
+    refresh that it was drawn for, as its `missed` says, and so take the place of the next.
+    """
+    before = change.frame - change.missed - 1
+    drawn_for = before - sum(flip.missed for flip in flips if flip.frame == before)
+    return drawn_for < due <= change.frame
+
+
 class Renderer:
     def __init__(
         self, display="window", width_px=640, height_px=480, python=("-m", "renderer"), **setup

@@ -13,9 +13,12 @@ from protocol.display import Flip, Scene, Setup, Show, Step
 from protocol.marks import Layer
 from renderer import intake, loop, probe
 from renderer.display import Display
+from tests.renderer.harness import changed_when_due
 
 START_NS = 10 * SECOND  # The probe has finished by then.
 PATCHES = (Layer((), ruled=True), Layer((), ruled=True))
+TIMED = (Layer((), timed=True), Layer((), timed=True))
+SCHEDULE = (Step(45, (0,)), Step(135, (1,)))
 
 
 class Over(Exception):
@@ -31,7 +34,7 @@ class Rig(Display):
         super().__init__(640, 480)
         self.sync_hz, self.swap_ms, self.driver_lead_ms = sync_hz, swap_ms, driver_lead_ms
         self.draw_ms = lambda second: 0.5
-        self.stalls = deque()
+        self.stalls, self.slow_swaps = deque(), deque()
         self.time_ns, self.arrivals, self.sent = START_NS - 8 * SECOND, deque(), []
         self.random, self.drawn, self.synced = random.Random(1), (), True
 
@@ -78,6 +81,8 @@ class Rig(Display):
         self.drawn = view.visible
 
     def swap(self):
+        if self.slow_swaps and self.second > self.slow_swaps[0][0]:
+            self.time_ns += self.slow_swaps.popleft()[1] * MS
         if self.sync_hz and self.synced:
             ready_ns = self.time_ns + self.driver_lead_ms(self.second) * MS
             self.sleep(round(math.ceil(ready_ns * self.sync_hz / SECOND) * SECOND / self.sync_hz))
@@ -167,12 +172,30 @@ def boundaries(rig):
 def test_missed_refreshes_move_no_later_boundary(monkeypatch, sync_hz, stall_s, frames):
     rig = Rig(sync_hz)
     rig.stalls.append((stall_s, 50))
-    layers = (Layer((), timed=True), Layer((), timed=True))
-    rig.run(monkeypatch, [(2 * MS, Scene(1, layers, (Step(45, (0,)), Step(135, (1,)))))], 4)
+    rig.run(monkeypatch, [(2 * MS, Scene(1, TIMED, SCHEDULE))], 4)
     first, second, closing = boundaries(rig)
     assert [second.frame - first.frame, closing.frame - second.frame] == frames
     assert sum(flip.missed for flip in rig.flips) == 3
     assert second.missed == frames[0] - 45
+
+
+@pytest.mark.parametrize("sync_hz", [None, 60])
+@pytest.mark.parametrize(
+    ("slow_s", "frames", "missed"), [(0.71, 45, 0), (0.74, 46, 0), (0.755, 46, 1)]
+)
+def test_a_frame_that_lands_late_moves_only_a_boundary_that_it_meets(
+    monkeypatch, sync_hz, slow_s, frames, missed
+):
+    rig = Rig(sync_hz)
+    rig.slow_swaps.append((slow_s, 10))
+    rig.run(monkeypatch, [(2 * MS, Scene(1, TIMED, SCHEDULE))], 4)
+    first, second, closing = boundaries(rig)
+    assert (second.frame - first.frame, second.missed) == (frames, missed)
+    assert closing.frame - first.frame == 180
+    assert sum(flip.missed for flip in rig.flips) == 1
+    assert changed_when_due(rig.flips, second, first.frame + 45)
+    assert not changed_when_due(rig.flips, second, first.frame + 44)
+    assert not changed_when_due(rig.flips, closing, first.frame + 181)
 
 
 def test_immediate_presentation_waits_for_no_refresh(monkeypatch):
@@ -184,8 +207,7 @@ def test_immediate_presentation_waits_for_no_refresh(monkeypatch):
 
 def test_immediate_schedules_keep_their_durations_by_the_clock(monkeypatch):
     rig = Rig()
-    layers = (Layer((), timed=True), Layer((), timed=True))
-    scene = Scene(1, layers, (Step(750, (0,)), Step(2250, (1,))))
+    scene = Scene(1, TIMED, (Step(750, (0,)), Step(2250, (1,))))
     rig.run(monkeypatch, [(MS // 3, scene)], 4, immediate=True)
     first, second, closing = boundaries(rig)
     assert (second.flip_ns - first.flip_ns) / MS == pytest.approx(750, abs=1)

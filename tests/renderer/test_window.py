@@ -33,7 +33,7 @@ from protocol.marks import Dots, Figure, Layer, Lettering, Picture, Pixels
 from renderer.sprites import WHITE, rasterize
 from renderer.stage import refresh_ns
 from renderer.text import measure_words
-from tests.renderer.harness import Renderer
+from tests.renderer.harness import Renderer, changed_when_due
 
 LEFT, RIGHT = Figure(Rect(10, 10, 30, 30), WHITE), Figure(Rect(40, 10, 60, 30), WHITE)
 
@@ -150,9 +150,8 @@ def test_750_then_2250_ms_is_45_then_135_frames_though_refreshes_are_missed(wind
         lambda: looks.append((now_ns(), patches_on(window), now_ns())),
     )
     second = next(flip for flip in window.flips() if flip.step == 1)
-    # A loaded machine may miss the very refresh of a boundary, and then says so.
-    assert 0 <= second.frame - first.frame - 45 <= second.missed
-    assert 0 <= closing.frame - first.frame - 180 <= closing.missed
+    assert changed_when_due(window.flips(), second, first.frame + 45)
+    assert changed_when_due(window.flips(), closing, first.frame + 180)
     assert sum(flip.missed for flip in window.flips()) >= 4
     assert all(flip.flip_ns == refresh_ns(flip.frame, 60) for flip in window.flips())
     # With no vertical sync, pixels change at the swap, during the refresh before the reported one.
@@ -190,8 +189,9 @@ def test_layers_are_placed_on_gaze_and_by_their_velocity(window):
     first = window.open(Layer((LEFT,), velocity_px_per_s=(60, 30)))
     before = window.next(Flip)
     x_px, y_px = center_of_light(window.pixels())
-    latest_frame = now_ns() * 60 / 1e9 + 1
-    assert before.frame - 0.03 <= first.frame + x_px - 20 <= latest_frame
+    # A frame that lands late shows the place at the refresh that it was drawn for.
+    earliest_frame, latest_frame = before.frame - before.missed, now_ns() * 60 / 1e9 + 1
+    assert earliest_frame - 0.03 <= first.frame + x_px - 20 <= latest_frame
     assert y_px - 20 == pytest.approx((x_px - 20) / 2, abs=0.03)
 
 
@@ -328,7 +328,7 @@ def test_the_virtual_display_counts_frames_without_pyglet():
         assert (renderer.ready.paced, renderer.ready.frame_hz) == (True, 144)
         first = renderer.open(schedule=(Step(20),))
         closing = renderer.next(Flip, lambda flip: flip.closed)
-        assert 0 <= closing.frame - first.frame - 20 <= closing.missed
+        assert changed_when_due(renderer.flips(), closing, first.frame + 20)
 
 
 def test_a_scaled_copy_with_an_overlay_can_be_drawn_in_another_program(xvfb):

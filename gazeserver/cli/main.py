@@ -1,6 +1,5 @@
 """The `gazeserver` command: gathers the sub-commands and turns failures into one line."""
 
-import gc
 import io
 import pkgutil
 import sys
@@ -9,9 +8,8 @@ from importlib import import_module
 import click
 
 from gazeserver.cli import commands
+from gazeserver.garbage import collecting_rarely
 from protocol.errors import GazeError
-
-_OBJECTS_PER_COLLECTION = 50_000  # At Python's own rate, collecting slows the large imports.
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -24,8 +22,8 @@ for module in pkgutil.iter_modules(commands.__path__):
     gazeserver.add_command(import_module(f"{commands.__name__}.{module.name}").command, module.name)
 
 
+@collecting_rarely()
 def main() -> None:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # Redirected on Windows, it lacks most letters.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

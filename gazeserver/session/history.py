@@ -3,17 +3,16 @@
 Times in `_ns` stay on their segment's clock. `Sitting.time_ms` puts them on the session's.
 """
 
-import gc
 import os
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
+from gazeserver.garbage import collecting_rarely
 from gazeserver.session.journal import open_journal
 from gazeserver.session.layout import BROKE_OFF, Description, Segment
 from protocol.clock import MS
@@ -220,19 +219,7 @@ class History:
         return samples[: bisect_left(samples["time_ns"], sitting.end_ns)]
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """An hour decodes into a million tuples. Searching them for cycles doubles the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_without_collecting()
+@collecting_rarely()
 def read_history(session: str | os.PathLike[str]) -> History:
     sittings: list[Sitting] = []
     with open_journal(Path(session)) as journal:

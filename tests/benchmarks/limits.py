@@ -90,6 +90,11 @@ def in_a_paradigm(phase, size):
     return typed(f"run case{size}.py --participant=1 --out=out --gaze=sim --fast --seed=1")
 
 
+def in_a_dry_run(phase, size):
+    in_a_paradigm(phase, size)
+    return f"from gazeserver import dry_run; dry_run('case{size}.py', seed=1)"
+
+
 def replayed(aoi_count=2, rate_hz=1000):
     aois, folder = grid_of_aois(aoi_count), Path(mkdtemp(dir="."))
     gaze, table = write_inputs(folder, aois, restless_gaze(aois[:2], 120, rate_hz))
@@ -112,6 +117,10 @@ def message_passed(size_bytes):
 def main():
     cases = {
         name: (3, most, partial(in_a_paradigm, phase)) for name, (most, phase) in PHASES.items()
+    }
+    cases |= {
+        f"{name} in a dry run": (3, PHASES[name][0], partial(in_a_dry_run, PHASES[name][1]))
+        for name in ("AOIs", "stimuli")
     }
     cases |= {
         "AOIs in a file": (2, limits.MAX_AOIS, replayed),

@@ -12,6 +12,7 @@ from gazeserver.app.driving.displays import DisplayOptions
 from gazeserver.app.sessions.request import Request
 from gazeserver.app.sessions.running import Run
 from gazeserver.app.sessions.verifying import verify
+from gazeserver.garbage import collecting_rarely
 from gazeserver.session.tables import load
 from replay.options import ReadOptions
 
@@ -21,7 +22,8 @@ _Path = str | os.PathLike[str]
 def assert_verifies(session: _Path, paradigm: _Path | None = None) -> None:
     """Fail, showing the first difference, unless today's code decides all as in that session."""
     __tracebackhide__ = True  # pytest then points at the caller's line.
-    verdicts = verify(Path(session), None if paradigm is None else os.fspath(paradigm))
+    with collecting_rarely():
+        verdicts = verify(Path(session), None if paradigm is None else os.fspath(paradigm))
     if differing := [each.describe() for each in verdicts if each.difference]:
         raise AssertionError("\n".join([f"{session} does not verify.", *differing]))
 
@@ -54,7 +56,7 @@ def dry_run(
         display=DisplayOptions(fast=True),
         read_options=ReadOptions(**read_options),
     )
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, collecting_rarely():
         reason = Run(request).into(Path(folder)).reason
         finished = load(folder).trials
     if reason:

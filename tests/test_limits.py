@@ -26,7 +26,7 @@ PARADIGM = """
 from gazeserver import *
 async def trial(rig, plan):
     {}
-paradigm = Paradigm(trial=trial, blocks=lambda _: [Block([1])])
+paradigm = Paradigm(trial=trial, blocks=lambda _: {})
 """
 CLIENT = """
 import json, sys
@@ -59,9 +59,9 @@ def assert_refused(folder, cases):
         assert limit in line and len(line) < 400
 
 
-def run(folder, code, display="--fast"):
+def run(folder, code, display="--fast", blocks="[Block([1])]"):
     name = f"case{len(list(folder.glob('*.py')))}"
-    (folder / f"{name}.py").write_text(PARADIGM.format(code))
+    (folder / f"{name}.py").write_text(PARADIGM.format(code, blocks))
     return ["run", f"{name}.py", "--participant=1", f"--out={name}", "--gaze=sim", display]
 
 
@@ -90,6 +90,20 @@ def test_a_paradigm(tmp_path, is_far):
         tmp_path,
         [(run(tmp_path, code.format(sizes[is_far])), limit) for code, *sizes, limit in cases],
     )
+
+
+@pytest.mark.parametrize(
+    ("blocks", "plans", "full_blocks"),
+    [(10_001, 100_001, 11), (10**12, 10**12, 10_000)],
+    ids=["just past", "far past"],
+)
+def test_a_design(tmp_path, blocks, plans, full_blocks):
+    cases = [
+        (f"(Block([1]) for _ in range({blocks}))", "10000 blocks"),
+        (f"[Block(range({plans}))]", "100000 plans"),
+        (f"[Block(range(100_000))] * {full_blocks}", "1000000 plans in all"),
+    ]
+    assert_refused(tmp_path, [(run(tmp_path, "pass", blocks=c), limit) for c, limit in cases])
 
 
 def test_a_message_between_processes(tmp_path):

@@ -12,6 +12,7 @@ _T = TypeVar("_T")
 MAX_STEPS = 100_000
 MAX_BLOCKS = 10_000
 MAX_PLANS = 100_000  # In a block.
+MAX_PLANS_IN_ALL = 1_000_000
 MAX_ELEMENTS = 2_000_000  # In a phase. Its scene then fits in one message.
 
 

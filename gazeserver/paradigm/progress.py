@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from gazeserver.paradigm.definition import Block, Design, Paradigm, Settings
-from gazeserver.paradigm.limits import MAX_BLOCKS, MAX_PLANS, at_most
+from gazeserver.paradigm.limits import MAX_BLOCKS, MAX_PLANS, MAX_PLANS_IN_ALL, at_most
 from gazeserver.paradigm.outline import Outline, first_difference, outline_of
 
 _DESIGN, _TRIAL, _SCREENS, _PARTICIPANT = range(4)
@@ -31,6 +31,21 @@ def _seeding_globals(seed: int) -> Iterator[None]:
         np.random.set_state(numpy_state)
 
 
+def _listed(given: object) -> list[Block]:
+    blocks = at_most(
+        MAX_BLOCKS, given if isinstance(given, Iterable) else [], "A paradigm can have {} blocks."
+    )
+    if not blocks or not all(isinstance(block, Block) for block in blocks):
+        raise TypeError("`blocks` must return a list of Block(plans).")
+    mend, count = "With `until`, list only somewhat more than a block will need.", 0
+    for index, block in enumerate(blocks):
+        plans = at_most(MAX_PLANS, block.plans, f"A block can have {{}} plans. {mend}")
+        if (count := count + len(plans)) > MAX_PLANS_IN_ALL:
+            raise ValueError(f"A paradigm can have {MAX_PLANS_IN_ALL} plans in all. {mend}")
+        blocks[index] = replace(block, plans=plans)
+    return blocks
+
+
 class SessionPlan(BaseModel):
     """With the paradigm's code and the journal's inputs, this decides all that happens."""
 
@@ -38,10 +53,10 @@ class SessionPlan(BaseModel):
 
     paradigm: str  # A built-in's name, or a path.
     participant: str
-    seed: int
+    seed: int = Field(ge=0)
     settings: dict[str, Any]
     materials: Any = None
-    trials: int | None = None  # This many main trials, and no practice.
+    trials: int | None = Field(default=None, ge=1, le=MAX_PLANS)  # Main trials; no practice.
     attended: bool = False  # A real participant: losing keyboard focus pauses the session.
     is_demo: bool = False  # Gaze is drawn in, and Esc ends it without asking.
 
@@ -58,13 +73,7 @@ class SessionPlan(BaseModel):
         generator = np.random.default_rng([self.seed, _DESIGN])
         design = Design(settings, generator, self.participant, self.materials)
         with _seeding_globals(self.seed):
-            given = paradigm.blocks(design)
-            given = given if isinstance(given, Iterable) else []
-            blocks = at_most(MAX_BLOCKS, given, "A paradigm can have {} blocks.")
-            if not blocks or not all(isinstance(block, Block) for block in blocks):
-                raise TypeError("`blocks` must return a list of Block(plans).")
-            refusal = "A block can have {} plans. With `until`, list more than it will need."
-            blocks = [replace(b, plans=at_most(MAX_PLANS, b.plans, refusal)) for b in blocks]
+            blocks = _listed(paradigm.blocks(design))
         main = [block for block in blocks if block.plans and not block.practice]
         if not main:
             raise ValueError("`blocks` gave no trials besides practice.")

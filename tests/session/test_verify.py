@@ -1,3 +1,4 @@
+import gc
 import json
 
 import pytest
@@ -100,3 +101,15 @@ def test_a_journal_that_was_half_read_does_not_hold_up_a_resumption(crashed):
         entries = journal.entries(1)
         next(entries)
     assert not lab_run().into(crashed, resume=True).reason
+
+
+@pytest.mark.parametrize("asked", [{"trials": 0}, {"trials": -1}, {"trials": 10**9}, {"seed": -1}])
+def test_a_dry_run_refuses_what_the_command_line_does(asked):
+    with pytest.raises(InputError, match=f"{next(iter(asked))}: Input should be"):
+        dry_run(PARADIGM, **asked)
+
+
+def test_a_dry_run_leaves_the_callers_garbage_collector_as_it_was():
+    before = gc.get_threshold()
+    dry_run(PARADIGM, trials=1)
+    assert gc.get_threshold() == before and gc.isenabled()

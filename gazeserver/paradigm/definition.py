@@ -44,6 +44,12 @@ S = TypeVar("S", bound=Settings)
 Screens = Callable[[Any], Awaitable[Any]]  # An `async def` that takes the rig.
 
 
+def _need_functions(owner: object, *names: str) -> None:
+    for name in names:
+        if (given := getattr(owner, name)) and not callable(given):
+            raise TypeError(f"`{name}` takes a function, without calling it; not {given!r:.40}.")
+
+
 def _need_async(*functions: Any) -> None:
     """Or a plain `farewell` would fail only at the end of the session."""
     for each in functions:
@@ -62,6 +68,11 @@ class Block:
     until: Callable[[Any], bool] | None = None  # Given the state, ends the block early.
 
     def __post_init__(self) -> None:
+        if type(self.plans).__name__ == "DataFrame":  # It would give its columns' names.
+            raise TypeError('For a trial from each row, write Block(table.to_dict("records")).')
+        if not np.iterable(self.plans):
+            raise TypeError(f"A Block takes a list with a plan for each trial, not {self.plans!r}.")
+        _need_functions(self, "before", "until")
         _need_async(self.before)
 
 
@@ -91,6 +102,8 @@ class Paradigm:
     program: Callable[..., Awaitable[Any]] | None = None  # For `serve`, in place of the blocks.
 
     def __post_init__(self) -> None:
+        _need_functions(self, "trial", "blocks", "materials", "advice")
+        _need_functions(self, "welcome", "welcome_back", "farewell")
         _need_async(self.trial, self.welcome, self.welcome_back, self.farewell)
         for model, base in (self.settings, Settings), (self.state, State):
             if not (isinstance(model, type) and issubclass(model, base)):

@@ -62,7 +62,10 @@ def blaming(file: Path) -> Iterator[None]:
 
 def _in_one_line(error: BaseException) -> str:
     if isinstance(error, ValidationError):
-        return f"{error.title}: {describe_invalid(error)}"
+        bounds = error.errors()[0].get("ctx", {})
+        is_angle = bounds.get("lt") in (90, 180) or bounds.get("gt") == -90
+        mend = ". Positions and sizes are degrees, not pixels." if is_angle else ""
+        return f"{error.title}: {describe_invalid(error)}{mend}"
     if isinstance(error, PydanticUserError):
         return _describe_field(error)
     text = " ".join(str(error).split())

@@ -59,6 +59,7 @@ class SessionPlan(BaseModel):
     trials: int | None = Field(default=None, ge=1, le=MAX_PLANS)  # Main trials; no practice.
     attended: bool = False  # A real participant: losing keyboard focus pauses the session.
     is_demo: bool = False  # Gaze is drawn in, and Esc ends it without asking.
+    checks_state: bool = False  # That JSON keeps it. A session stored without goes on without.
 
     def trial_random(self, trial: int, attempt: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, _TRIAL, trial, attempt])

@@ -15,6 +15,7 @@ from gazeserver.paradigm.mistakes import blaming
 from gazeserver.paradigm.outline import Outline
 from gazeserver.paradigm.progress import Checkpoint, SessionPlan
 from gazeserver.paradigm.rig import Rig
+from gazeserver.paradigm.storing import state_as_json
 from gazeserver.paradigm.supervisor import Supervisor
 from protocol.errors import InputError
 from protocol.records import Finished, Notice, TrialBroken, TrialFinished, TrialStarted, Value
@@ -107,9 +108,7 @@ class _Runner:
             attempt.check()  # Using the result of a phase that was not awaited raises these.
             raise
         attempt.finish()
-        saved = rig.state.model_dump_json(warnings="error")
-        self._paradigm.state.model_validate_json(saved)
-        self._at.state = saved
+        self._at.state = state_as_json(rig.state, self._plan.checks_state)
         return result
 
     async def _screens(self, screens: Screens | None, stream: int) -> Any:

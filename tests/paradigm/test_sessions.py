@@ -58,6 +58,12 @@ def read(file):
     [
         ("x = 1 / 0", "ZeroDivisionError"),
         ("x = (1 2)", "invalid syntax"),
+        ("Circle((300, 0), 1)", "degrees, not pixels"),
+        ("Rectangle((0, 0), 200, 1)", "degrees, not pixels"),
+        ("Block(rig.random.shuffle([1]))", "a plan for each trial, not None"),
+        ("Block(__import__('pandas').DataFrame({'a': [1]}))", "a trial from each row"),
+        ("Block([1], until=8)", "`until` takes a function"),
+        ("Paradigm(trial=trial, blocks=list, farewell='Bye')", "`farewell` takes a function"),
         ("rig.fixate()", "await"),
         ("rig.fixate().rt_ms", "await"),
         ("Cross(color=(1.0, 0, 0))", "whole numbers"),

@@ -22,6 +22,7 @@ from gazeserver.paradigm.outline import Outline
 from gazeserver.paradigm.progress import Checkpoint, SessionPlan
 from gazeserver.paradigm.runner import run_session
 from gazeserver.paradigm.stimuli import rgb
+from gazeserver.paradigm.storing import materials_to_store
 from gazeserver.rig_file import DEFAULT_PATH, read_rig
 from gazeserver.session.history import read_history
 from gazeserver.session.layout import Description
@@ -103,10 +104,13 @@ class Run:
                 participant=request.participant,
                 seed=seed if request.seed is None else request.seed,
                 settings=self.settings.model_dump(mode="json"),
-                materials=stored.materials if stored else read_materials(self.settings),
+                materials=stored.materials
+                if stored
+                else materials_to_store(read_materials(self.settings)),
                 trials=request.trials,
                 attended=self.is_attended,
                 is_demo=request.paradigm == "demo",
+                checks_state=stored.checks_state if stored else True,
             )
             # As it will be read back, so that `verify` and `--resume` see the same values.
             plan = SessionPlan.model_validate_json(plan.model_dump_json())

@@ -62,6 +62,8 @@ class Store:
         for sheet in self._sheets:
             if sheet.holds_more():
                 kept = sheet.path.with_stem(f"{sheet.path.stem}.before-segment-{self._segment + 1}")
+                while kept.exists():  # From a resumption that was refused, and so began no segment.
+                    kept = kept.with_stem(f"{kept.stem}-again")
                 sheet.path.rename(kept)
                 _warn(f"{sheet.path} differs from the journal, so it is kept as {kept.name}.")
 

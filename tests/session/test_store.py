@@ -127,6 +127,14 @@ def test_a_table_edited_before_resuming_is_kept(crashed):
     assert len(sheet_rows(crashed)) == 6
 
 
+def test_a_table_kept_by_a_refused_resumption_is_not_replaced_by_the_next(crashed):
+    for note in "sneezed", "coughed":
+        (crashed / "trials.csv").write_text(note)
+        with pytest.raises(InputError, match="seed"):
+            lab_run(seed=987).into(crashed, resume=True)
+    assert {file.read_text() for file in crashed.glob("trials.before*")} == {"sneezed", "coughed"}
+
+
 def test_a_users_own_table_of_the_same_name_is_kept(tmp_path):
     (tmp_path / "attempts.csv").write_text("mine")
     lab_run().into(tmp_path)

@@ -223,6 +223,17 @@ def test_a_labs_own_modules_and_prints_do_not_get_in_the_way(tmp_path, pace):
     assert read(tmp_path / "out" / "trials.csv")[0]["answer"] == "42"
 
 
+def test_each_dry_run_reads_the_modules_beside_its_own_paradigm(tmp_path):
+    for study, answer in ("a", 1), ("b", 22), ("a", 333):
+        (tmp_path / study / "lab_tools").mkdir(parents=True, exist_ok=True)
+        for module in "lab_common.py", "lab_tools/inner.py":
+            (tmp_path / study / module).write_text(f"N = {answer}")
+        body = (
+            "import lab_common\nfrom lab_tools import inner\nreturn {'n': lab_common.N + inner.N}"
+        )
+        assert dry_run(write(tmp_path / study, body), trials=1).n[0] == 2 * answer
+
+
 def test_a_real_participant_needs_a_filled_in_rig_file(tmp_path):
     command = "run", "kaanders-exp1", "--participant", "p", "--out", "out"
     missing = gazeserver(*command, cwd=tmp_path)

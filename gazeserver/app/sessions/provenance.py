@@ -21,19 +21,23 @@ _LIBRARIES = "gazeserver", "numpy", "numba", "pyglet", "pyzmq", "msgpack", "pyda
 _OWN = "gazeserver", "protocol", "renderer", "replay"
 
 
-def paradigm_source(file: Path) -> dict[str, str]:
-    """A loaded paradigm's file, and the modules and packages beside it that have been imported."""
-    files = {file}
+def modules_beside(file: Path) -> dict[str, Path]:
+    """The modules and packages beside a paradigm's file that have been imported."""
+    found = {}
     for name, module in list(sys.modules.items()):
         path = Path(getattr(module, "__dict__", {}).get("__file__") or "")
         if path.suffix == ".py" and file.parent in path.parents:
             top = path.relative_to(file.parent).parts[0]
             # Not what lies in a virtual environment there, nor the product in its own checkout.
             if path.parent == file.parent or (top == name.split(".")[0] and top not in _OWN):
-                files.add(path)
+                found[name] = path
+    return found
+
+
+def paradigm_source(file: Path) -> dict[str, str]:
     return {
         each.relative_to(file.parent).as_posix(): each.read_text(encoding="utf-8", errors="replace")
-        for each in sorted(files)
+        for each in sorted({file, *modules_beside(file).values()})
         if each.is_file()
     }
 

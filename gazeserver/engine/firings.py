@@ -1,6 +1,6 @@
 """The triggers of one phase: arms them, and matches each that fired with its flip and saccade."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -31,6 +31,16 @@ class Firings:
         self._seqs: dict[int, int] = {}  # By rule, as are the flips.
         self._flips_ns: dict[int, int] = {}
         self._ender = -1
+        self._measuring = {
+            i: rule
+            for i, rule in self._triggers.items()
+            if rule.marker and not (rule.shows or rule.hides or rule.reports)
+        }
+
+    def on_switched(self, rules: Iterable[int], time_ns: int) -> Iterator[Marker]:
+        """A trigger that only measures has no flip, so its marker is dated to its sample."""
+        for trigger in filter(None, map(self._measuring.get, rules)):
+            yield Marker(trigger.aoi.name, time_ns, trigger.marker)
 
     def end_on(self, rule: int, seq: int) -> None:
         self._ender, self._seqs[rule] = rule, seq

@@ -49,6 +49,9 @@ class Phase:
         visible, reported = self._decide(switched)
         if visible != self._visible:
             self.show(visible, cause, time_ns)
+        if self._firings:
+            for marker in self._firings.on_switched(self.watch.switched[:switched], time_ns):
+                self._emit(marker)
         return [Triggered(index, time_ns, self.watch.resting_px(index)) for index in reported]
 
     def rehearse(self) -> Show:

@@ -33,7 +33,7 @@ _RULE = np.dtype(
 )
 _STATE = np.dtype(
     [(name, "i8") for name in ("grace_ns", "start_ns", "lost_from_ns", "give_up_ns")]
-    + [(name, "i8") for name in ("listed", "switched", "has_hysteresis")]
+    + [(name, "i8") for name in ("listed", "switched", "has_hysteresis", "opened_ns")]
     + [("detector", DETECTOR)]
 )
 
@@ -200,7 +200,7 @@ def _workspace(
         listed = not armed or isinstance(rule, Trigger)
         rows.append((*times, *sizes, *flags, 0, 0, 0, 0, False, False, armed, False, listed))
     has_hysteresis = any(rule.hysteresis_px for rule in rules)
-    state = grace_ns, NEVER_NS, NEVER_NS, NEVER_NS, len(unarmed), 0, has_hysteresis
+    state = grace_ns, NEVER_NS, NEVER_NS, NEVER_NS, len(unarmed), 0, has_hysteresis, 0
     return (
         pack_regions(tuple(rule.aoi for rule in rules)),
         np.array(rows, _RULE),

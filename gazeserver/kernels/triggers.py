@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from gazeserver.kernels.compiling import kernel
 from gazeserver.kernels.regions import Regions, contains
 from gazeserver.kernels.rule import Rule, Trigger
-from gazeserver.kernels.saccades import ENDED, WOBBLE_NS, track_saccade
+from gazeserver.kernels.saccades import ENDED, SPOILT, WOBBLE_NS, track_saccade
 from protocol.clock import MS, NEVER_NS
 
 _EVENTS = "crossing", "saccade_start", "saccade_end", "entry", "exit"
 _CROSSING, _START, _END, _ENTRY, _EXIT = range(5)
 _LID_NS = 50 * MS  # Gaze lost this soon after a trigger was already being dragged by the lid.
+_OPENED_NS = 150 * MS  # Gaze that has not come to rest after this long is noisy, not dragged.
 
 _TRIGGER = np.dtype(
     [(name, "i8") for name in ("rule", "event", "armed_ns", "fired_ns", "start_ns", "end_ns")]
@@ -53,14 +54,14 @@ def _suits(trigger: Any, detector: Any, x_px: float, y_px: float) -> bool:
 
 @kernel
 def _is_due(
-    regions: Regions, trigger: Any, detector: Any, movement: int, sample: Any, start_ns: int
+    regions: Regions, trigger: Any, detector: Any, movement: int, sample: Any, state: Any
 ) -> bool:
     x, y, time_ns = sample.x_px, sample.y_px, sample.time_ns
     if trigger.event == _START:
         if not (detector.in_flight and detector.credible and _suits(trigger, detector, x, y)):
             return False
         x, y, time_ns = detector.start_x_px, detector.start_y_px, detector.start_ns
-    inside = contains(regions, trigger.rule, x, y, max(0, time_ns - start_ns), 0.0)
+    inside = contains(regions, trigger.rule, x, y, max(0, time_ns - state.start_ns), 0.0)
     is_armed = time_ns >= trigger.armed_ns
     if trigger.event == _START:
         return inside
@@ -70,7 +71,8 @@ def _is_due(
         was_before = trigger.before_line
         trigger.before_line = x * trigger.heading_x + y * trigger.heading_y < trigger.line_px
         return bool(is_armed and inside and was_before and not trigger.before_line)
-    holds = is_armed and inside == (trigger.event == _ENTRY) and time_ns > detector.trusted_from_ns
+    is_open = time_ns > min(detector.trusted_from_ns, state.opened_ns)
+    holds = is_armed and inside == (trigger.event == _ENTRY) and is_open
     trigger.dwelt_ns = trigger.dwelt_ns + sample.period_ns if holds else 0.0
     return bool(holds and trigger.dwelt_ns >= trigger.dwell_ns)
 
@@ -100,11 +102,15 @@ def apply_triggers(regions: Regions, triggers: Any, state: Any, switched: Any, s
     """One sample, valid or not. Those that fire are added to `switched`."""
     detector = state.detector
     movement = track_saccade(detector, sample)
+    if detector.count == 1 or sample.time_ns > detector.trusted_from_ns:
+        state.opened_ns = sample.time_ns + _OPENED_NS
+    elif movement == SPOILT and detector.credible:
+        state.opened_ns = 0  # No lid: a saccade ran on into noise or fast pursuit.
     for trigger in triggers:
         if (
             trigger.fired_ns == NEVER_NS
             and not math.isnan(sample.x_px)
-            and _is_due(regions, trigger, detector, movement, sample, state.start_ns)
+            and _is_due(regions, trigger, detector, movement, sample, state)
         ):
             trigger.fired_ns = sample.time_ns
             switched[state.switched] = trigger.rule

@@ -9,8 +9,9 @@ from gazeserver.paradigm.definition import S
 from gazeserver.paradigm.draft import Draft
 from gazeserver.paradigm.keys import key_names
 from gazeserver.paradigm.limits import at_most
+from gazeserver.paradigm.locked import parts_of
 from gazeserver.paradigm.results import Ledger
-from gazeserver.paradigm.stimuli import Stimuli, Text, listed
+from gazeserver.paradigm.stimuli import Stimuli, Stimulus, Text, listed
 from gazeserver.paradigm.triggers import Trigger
 from gazeserver.paradigm.viewing import Viewing, listed_steps
 from gazeserver.paradigm.words import Word, tile
@@ -62,9 +63,24 @@ class Presenting(Viewing[S, T]):
         return await self._attempt.run(draft, keys)
 
 
+def _check_swaps(triggers: list[Trigger], drawn: set[Stimulus]) -> None:
+    """These would be stored as changes, though the screen stayed as it was."""
+    swapped = {each for one in triggers for each in (*listed(one.show), *listed(one.hide))}
+    if any(isinstance(each, Word) for each in swapped):
+        raise ValueError("A word is an AOI and draws nothing. Show or hide a whole Text.")
+    fixed = {part for whole in drawn - swapped for part in parts_of(whole)} - drawn
+    for each in triggers:
+        if fixed.intersection(listed(each.hide)):
+            raise ValueError(
+                f"The trigger {each.label!r} hides a part of a group, window or mask. "
+                "Hide the whole, and show another in its place."
+            )
+
+
 def _add_triggers(draft: Draft, given: Iterable[Trigger]) -> None:
     triggers = at_most(MAX_TRIGGERS, given, "A phase can have {} triggers.")
     swaps, labels = [], set()
+    drawn = set(draft.stimuli_on(range(len(draft.layers))))
     for each in triggers:
         if not isinstance(each, Trigger):
             raise TypeError(f"Expected a trigger such as Crossing or Entry, not {each!r:.40}.")
@@ -77,6 +93,7 @@ def _add_triggers(draft: Draft, given: Iterable[Trigger]) -> None:
         # What a trigger shows as it ends the phase would otherwise never be seen.
         shows = tuple(draft.draw(i, ruled=True, stays=each.ends) for i in listed(each.show))
         swaps.append((shows, hides))
+    _check_swaps(triggers, drawn)
     for each, (shows, hides) in zip(triggers, swaps, strict=True):
         area, terms = each.terms(draft.screen)
         draft.rules.append(

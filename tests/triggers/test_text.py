@@ -107,3 +107,19 @@ def test_a_real_window_draws_window_and_mask_round_the_gaze(xvfb):
     assert [(each.min(), each.max()) for each in np.nonzero(~red)] == [(190, 289), (180, 259)]
     assert [(each.min(), each.max()) for each in np.nonzero(green)] == [(220, 259), (180, 259)]
     assert np.mean(np.nonzero(blue), axis=1) == approx((229.5, 199.5), abs=0.1)
+
+
+def test_a_swap_that_would_change_nothing_on_screen_is_refused():
+    def swap(stimuli, **terms):
+        crossing, gaze = Crossing(2, **terms), Gaze().until(100).move(8).samples(400)
+        return play(lambda rig: rig.present(stimuli, triggers=crossing, duration_ms=300), gaze)
+
+    text = Text("one two")
+    group = Group([text, Circle((0, 3), 1)])
+    with pytest.raises(ValueError, match="draws nothing"):
+        swap(text, hide=words_of(text)[1])
+    for whole in group, GazeWindow(text, Circle((0, 0), 2)):
+        with pytest.raises(ValueError, match="hides a part"):
+            swap(whole, hide=text)
+    assert len(swap(group, hide=group, show=text).all(Change)) == 2
+    assert len(swap(None, hide=text, show=group).all(Change)) == 2

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,7 +8,7 @@ from gazeserver import Circle, Crossing, Entry, Exit, Rectangle, SaccadeEnd, Sac
 from protocol.clock import MS
 from protocol.display import Flip, Scene
 from protocol.records import Change, Marker, PhaseEnded, Sent
-from tests.scenario import play, press
+from tests.scenario import SCREEN, play, press
 from tests.triggers.eye import FRAME_MS, Gaze
 
 old, new = Circle((8, 0), 1, name="old"), Circle((8, 3), 1, name="new")
@@ -247,3 +248,27 @@ def test_a_passing_saccade_opens_no_cell():
     samples = Gaze().until(300).move(8).samples()
     ledger = play(lambda rig: rig.reveal_on_gaze(cells, 1000, dwell_ms=60), samples).result
     assert [each.name for each in ledger.exposures] == ["0", "8"]
+
+
+def test_a_trigger_that_only_measures_sends_its_marker_dated_to_its_sample():
+    triggers = [SaccadeEnd(marker=9), SaccadeStart(), Crossing(-5, "left", marker=3)]
+    fired, ledger, journal = present(Gaze().until(300).move(8), triggers)
+    sample_ns = ledger.start_ns + round(fired.sample_ms * MS)
+    assert journal.all(Marker) == [Marker("saccade_end", sample_ns, 9)]
+
+
+@pytest.mark.parametrize("noise_deg", [0.2, 0.4])
+def test_noise_that_hides_saccades_delays_no_entry_or_exit(noise_deg):
+    samples = Gaze().until(300).move(8, ms=1).samples()
+    noise_px = np.random.default_rng(1).normal(0, SCREEN.size_px(noise_deg), (2, len(samples)))
+    samples["x_px"] += noise_px[0]
+    samples["y_px"] += noise_px[1]
+    both = Entry(Circle((8, 0), 3), dwell_ms=50), Exit(Circle((0, 0), 3))
+    ledger = play(lambda rig: rig.present(triggers=both, duration_ms=1000), samples).result
+    assert [ledger.fired(each).sample_ms + FRAME_MS for each in both] == approx([349, 349])
+
+
+def test_a_saccade_that_runs_into_fast_pursuit_does_not_restart_a_dwell():
+    gaze = Gaze(-12).until(300).move(-8, ms=10).move(8, ms=500)
+    fired, _, _ = present(gaze, Entry(Rectangle((0, 0), 18, 4), dwell_ms=300))
+    assert fired.sample_ms + FRAME_MS == approx(606, abs=1)

@@ -23,6 +23,7 @@ from protocol.records import Finished
 from protocol.serving import MAX_REQUEST_BYTES, Hello, Refused, Welcome
 
 _M = TypeVar("_M", bound=Message)
+CLOSED = "The connection is closed."
 _POLL_MS = 50
 _LINGER_MS = 500
 _MOST_HANDSHAKES = 3
@@ -97,15 +98,9 @@ class Connection:
         return answer
 
     def send(self, outgoing: Message) -> None:
-        try:
-            if len(data := encode(outgoing)) > MAX_REQUEST_BYTES:
-                raise InputError
-            decode(data)  # The server could not say which request it had failed to decode.
-        except InputError:
-            raise Refusal(f"A request has at most {MAX_REQUEST_BYTES} bytes. Send less.") from None
-        except (AttributeError, TypeError, ValueError, OverflowError, ProtocolError):
-            raise Refusal(f"A value has the wrong type in {outgoing!r:.300}.") from None
-        self.socket.send(data)
+        if self._context.closed:
+            raise Disconnected(CLOSED)
+        self.socket.send(checked(outgoing))
 
     def receive(self, timeout_ms: int = 0) -> Message | None:
         """The next message. Raises Disconnected once there will be no more."""
@@ -151,10 +146,24 @@ class Connection:
             self.on_news(received)
 
     def close(self) -> None:
-        self.ended = self.ended or Finished("The connection is closed.", {})
+        self.ended = self.ended or Finished(CLOSED, {})
         if not self._context.closed:
             self.clock.stop()
             self._context.destroy()
+
+
+def checked(request: Message) -> bytes:
+    """Its wire form. The server could not say which request it had failed to decode."""
+    try:
+        if len(data := encode(request)) > MAX_REQUEST_BYTES:
+            raise InputError
+        decode(data)
+    except InputError:
+        raise Refusal(f"A request has at most {MAX_REQUEST_BYTES} bytes. Send less.") from None
+    except (AttributeError, TypeError, ValueError, OverflowError, ProtocolError) as error:
+        which = f" ({error.__context__})" if isinstance(error, ProtocolError) else ""
+        raise Refusal(f"A value has the wrong type{which} in {request!r:.300}.") from None
+    return data
 
 
 def _is_readable(socket: Socket) -> bool:

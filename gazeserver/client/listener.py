@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgpack
 import zmq
 
-from gazeserver.client.connection import Connection
+from gazeserver.client.connection import CLOSED, Connection, Disconnected
 from protocol.clock import MS, now_ns
 from protocol.door import LOOPBACK, Role, connect, find_key
 from protocol.geometry import Ellipse, Point, Polygon, Rect
@@ -69,6 +69,10 @@ class Listener:
             )
         except zmq.Again:
             pass
+        except zmq.ZMQError:
+            if self._gaze.closed:
+                raise Disconnected(CLOSED) from None
+            raise
         newest = self._newest
         return newest if now_ns() - newest[0] < _STALE_NS else Sample(newest[0], math.nan, math.nan)
 

@@ -5,17 +5,18 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from gazeserver.client.connection import Disconnected, Refusal
+from gazeserver.client.connection import Disconnected, Refusal, checked
 from gazeserver.client.listener import Listener
 from protocol import serving
 from protocol.clock import now_ns
 from protocol.codec import Message
 from protocol.display import Pointer
-from protocol.geometry import Aoi, Point, Shape
+from protocol.geometry import Aoi, Point, Shape, bounds
 from protocol.records import Dwell, PhaseEnded, Value
 
 _REPEAT_NS = 2_000_000
 _GOODBYE_POLLS = 100
+_SMALLEST_PX = 2
 
 
 class Event(NamedTuple):
@@ -99,6 +100,8 @@ class Client(Listener):
         """Rules hold from now. The ledger runs from the first flip that is reported."""
         listed = [Aoi(*each) for each in aois.items()] if isinstance(aois, Mapping) else aois
         request = serving.StartPhase(name, tuple(listed), tuple(map(self._wired, rules)), task)
+        with suppress(AttributeError, TypeError, ValueError):  # Asking names what is malformed.
+            self._check_reach(request)
         if not self._in_phase:
             self._events = []
         self._connection.ask(request, serving.Ok)
@@ -135,6 +138,7 @@ class Client(Listener):
         if now:
             self._connection.send(serving.SendMarker(text, self._stamp(None), code))
         else:
+            checked(serving.SendMarker(text, 0, code))  # Here, and not at the flip.
             self._markers.append((text, code))
 
     def point(self, position_px: Point) -> None:
@@ -159,6 +163,7 @@ class Client(Listener):
         try:
             with suppress(Disconnected):
                 if not self._connection.ended:
+                    self._send_markers(self._stamp(None))  # No flip will come to date them.
                     self._connection.send(serving.Goodbye(reason[:1000]))
                 for _ in range(_GOODBYE_POLLS):
                     if last := self._connection.receive(50):
@@ -171,9 +176,29 @@ class Client(Listener):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close(f"The client stopped on {error!r}." if error else "")
 
+    def _check_reach(self, phase: serving.StartPhase) -> None:
+        """Positions in other units, or from another origin, give rules that never come on."""
+        ruled = {rule.aoi for rule in phase.rules}
+        width_px, height_px = self.size_px
+        for aoi in (each for each in phase.aois if each.name in ruled):
+            box = bounds(aoi.shape)
+            if 0 < max(box.width, box.height) < _SMALLEST_PX:
+                raise Refusal(
+                    f"The AOI {aoi.name!r} is under {_SMALLEST_PX} pixels across. Give it in "
+                    "pixels; screen.size_px(deg) converts degrees."
+                )
+            is_off = min(box.right, box.bottom, width_px - box.left, height_px - box.top) <= 0
+            if is_off and not any(aoi.velocity_px_per_s):
+                raise Refusal(
+                    f"The AOI {aoi.name!r} lies off the {width_px}x{height_px} screen. Pixels run "
+                    "from the top left or, with Client(centered=True), from the centre."
+                )
+
     def _wired(self, rule: serving.Rule | serving.Trigger) -> serving.Rule | serving.Trigger:
         if not isinstance(rule, serving.Trigger):
             return rule
+        if isinstance(rule.heading, str):
+            raise Refusal(f"A heading is a vector, as (1, 0) for right, not {rule.heading!r}.")
         heading = float(rule.heading[0]), float(rule.heading[1]) * self._down
         return replace(rule, heading=heading, through_px=self._on_wire(rule.through_px))
 

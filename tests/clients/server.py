@@ -1,6 +1,7 @@
 """A real server process, and a peer that knows only pyzmq, msgpack and docs/protocol.md."""
 
 import json
+import secrets
 import socket
 import subprocess
 import time
@@ -9,6 +10,7 @@ from contextlib import ExitStack, suppress
 import msgpack
 import zmq
 
+from protocol.ports import DEFAULT_PORT
 from tests.scenario import GAZESERVER
 
 PATIENCE_S = 120
@@ -16,13 +18,16 @@ WEB_REQUEST = b"POST / HTTP/1.1\r\nHost: 127.0.0.1\r\nX-Pad: " + b"a" * 300 + b"
 
 
 def free_ports():
-    """The first of four free ports in a row: for steering, gaze, the monitor and listeners."""
+    """The first of four free ports in a row: for steering, gaze, the monitor and listeners.
+
+    They lie below those that the system hands out, or any new socket could take one meanwhile.
+    """
     while True:
-        with ExitStack() as held, suppress(OSError, OverflowError):
-            port = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            for later in range(port + 1, port + 4):
-                held.enter_context(socket.create_server(("127.0.0.1", later)))
-            return port
+        first = secrets.choice(range(10_000, DEFAULT_PORT - 4, 4))
+        with ExitStack() as held, suppress(OSError):
+            for port in range(first, first + 4):
+                held.enter_context(socket.create_server(("127.0.0.1", port)))
+            return first
 
 
 def until(look, meanwhile=lambda: None):

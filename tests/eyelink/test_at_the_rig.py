@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import signal
-import socket
 import subprocess
 import threading
 
@@ -14,6 +13,7 @@ import pytest
 from PIL import ImageGrab
 
 from renderer.monitor import AOI_COLOR, GAZE_COLOR
+from tests.clients.server import free_ports
 from tests.eyelink.lab import PATIENCE_S, until
 from tests.scenario import GAZESERVER
 
@@ -71,8 +71,7 @@ def test_the_monitor_and_the_terminal_follow_a_session_that_depends_on_neither(x
     def finished_trials():
         return len(pd.read_csv(sheet)) if sheet.exists() else 0
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = f"--monitor-port={free.getsockname()[1]}"
+    port = f"--monitor-port={free_ports()}"
     (tmp_path / "watch.py").write_text(WATCH)
     sheet, shown, (terminal, its_end) = tmp_path / "out/trials.csv", bytearray(), pty.openpty()
     options = "--gaze=sim", "--display=virtual", "--participant=1", "--out=out", "--seed=1", port

@@ -12,10 +12,11 @@ from protocol.tables import find_header, parse_number, read_table, read_text
 
 _MAX_FILE_BYTES = 2**24
 _EDGES = ("left", "top", "right", "bottom")
-_IAS_START = re.compile(
-    r"^[ \t]*(-?[\d.]+\s+-?[\d.]+\s+)?(RECTANGLE|ELLIPSE|FREEHAND)\s+\d", re.I | re.M
+# A start time may stand before each area. A dynamic one has an end time too.
+_IAS_LINE = re.compile(
+    r"^[ \t]*((?:-?[\d.]+[ \t]+){0,2})(RECTANGLE|ELLIPSE|FREEHAND)[ \t]+(\d+)[ \t]+(.*)",
+    re.I | re.M,
 )
-_IAS_LINE = re.compile(r"(RECTANGLE|ELLIPSE|FREEHAND)\s+(\d+)\s+(.*)", re.I)
 _CORNER = re.compile(r"\s*(-?\d+(?:\.\d*)?)\s*,\s*(-?\d+(?:\.\d*)?)(?=\s|$)")
 
 _Entry = tuple[int, str, Shape]  # With its line.
@@ -23,7 +24,7 @@ _Entry = tuple[int, str, Shape]  # With its line.
 
 def read_aois(path: Path, screen_px: tuple[int, int]) -> tuple[Aoi, ...]:
     text = read_text(path, _MAX_FILE_BYTES)
-    is_ias = _IAS_START.search(text) and not find_header(text, _is_header)
+    is_ias = _IAS_LINE.search(text) and not find_header(text, _is_header)
     entries = _ias_entries(path, text) if is_ias else _table_entries(path)
     aois: dict[str, Aoi] = {}
     for line, name, shape in entries:
@@ -89,12 +90,24 @@ def _table_entries(path: Path) -> Iterator[_Entry]:
 
 def _ias_entries(path: Path, text: str) -> Iterator[_Entry]:
     """Labels repeat in reading studies, one for each word, so a repeat gets its id added."""
-    names: set[str] = set()
+    names, starts = set[str](), set[str]()
     for line, row in enumerate(text.splitlines(), 1):
         if not (row := row.strip()) or row.startswith("#"):
             continue
+        if not names and not any(map(str.isdigit, row)):
+            continue  # Data sets add a header.
         try:
-            number, label, shape = _ias_entry(row)
+            if not (match := _IAS_LINE.fullmatch(row)):
+                raise ValueError("expected RECTANGLE, ELLIPSE or FREEHAND, an id and coordinates.")
+            times, kind, number, rest = match.groups()
+            starts.add(times.strip() or "0")
+            if len(starts) > 1 or len(times.split()) > 1:
+                raise ValueError(
+                    "AOIs with start and end times, or that start at different times, cannot be "
+                    "replayed. Keep one line for each AOI, without its times, and choose the "
+                    "period with --from and --to."
+                )
+            label, shape = _ias_area(kind.lower(), rest)
         except ValueError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
         name = f"{label} ({number})" if label in names else label or number
@@ -102,15 +115,7 @@ def _ias_entries(path: Path, text: str) -> Iterator[_Entry]:
         yield line, name, shape
 
 
-def _ias_entry(row: str) -> tuple[str, str, Shape]:
-    if not (match := _IAS_LINE.fullmatch(row)):
-        if _IAS_START.match(row) and not row[0].isalpha():
-            raise ValueError(
-                "AOIs with start and end times cannot be replayed. Keep one line for each AOI, "
-                "without its times, and choose the period with --from and --to."
-            )
-        raise ValueError("expected RECTANGLE, ELLIPSE or FREEHAND, an id and coordinates.")
-    kind, number, rest = match[1].lower(), match[2], match[3]
+def _ias_area(kind: str, rest: str) -> tuple[str, Shape]:
     if kind == "freehand":
         corners, at = list[tuple[float, float]](), 0
         while len(corners) <= MAX_POLYGON_CORNERS and (corner := _CORNER.match(rest, at)):
@@ -118,8 +123,8 @@ def _ias_entry(row: str) -> tuple[str, str, Shape]:
             at = corner.end()
         if not 3 <= len(corners) <= MAX_POLYGON_CORNERS:
             raise ValueError(f"FREEHAND needs 3 to {MAX_POLYGON_CORNERS} corners, each as x,y.")
-        return number, rest[at:].strip().strip('"'), Polygon(tuple(corners))
+        return rest[at:].strip().strip('"'), Polygon(tuple(corners))
     *cells, label = [*rest.split(None, 4), *[""] * 4][:5]
     values = [parse_number(cell.replace(",", "."), ".") for cell in cells]
     box = Rect(*[math.nan if value is None else value for value in values])
-    return number, label.strip('"'), _boxed(kind, box)
+    return label.strip('"'), _boxed(kind, box)

@@ -27,7 +27,7 @@ class Layout:
     offset_px: tuple[float, float] = (0.0, 0.0)
     label: str = ""
     likely_period_ns: float = np.nan  # For a first block too short to show its own.
-    origin_is_lost: bool = False  # Gaze at exactly (0, 0) or (-1, -1) marks a loss.
+    origin_is_lost: bool = False  # Gaze at (0, 0) or (-1, -1) marks a loss.
 
 
 class Rows(NamedTuple):

@@ -211,7 +211,9 @@ def _fill(
             if recorded[side]:
                 x, y, pupil = gaze[row, column], gaze[row, column + 1], gaze[row, column + 2]
                 column += 3
-            marked = x == _EYELINK_NO_DATA or (x == y and x in lost_marks)
+            # Some labs write 0.0001 for 0.
+            marked = x == y and (x in lost_marks or round(x, 3) in lost_marks)
+            marked |= x == _EYELINK_NO_DATA
             if abs(x) < _FAR_PX and abs(y) < _FAR_PX and not marked:
                 x, y = x * to_pixels[0] + to_pixels[2], y * to_pixels[1] + to_pixels[3]
                 if used[side]:

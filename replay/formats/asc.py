@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -19,8 +20,8 @@ from replay.parts import MAX_TIME_NS, Event, Eyes, Flaw, Part, Rows, Stride
 NO_SAMPLES_HINT = "Convert the EDF again without edf2asc's -e or -ns (events only)."
 
 _SIGNS = re.compile(
-    rb"^(\*\* (CONVERTED FROM|TYPE: EDF)|(MSG|START|INPUT)[ \t]+\d|SAMPLES\s+(GAZE|HREF|PUPIL)"
-    rb"|[SE](FIX|SACC) [LR] )",
+    rb"^(\*\* (CONVERTED FROM|TYPE: EDF)|(MSG|START|INPUT)[ \t]+\d[\d.,]*\s"
+    rb"|SAMPLES\s+(GAZE|HREF|PUPIL)|[SE](FIX|SACC) [LR] )",
     re.MULTILINE,
 )
 # Without a header: a first row that ends in a status, or that is padded as edf2asc pads it.
@@ -28,7 +29,8 @@ _BARE_ROW = re.compile(
     rb"\s*\d+([.,]\d)?(([ \t]+[-\d.,]+){3,20}[ \t]+[.ICR]{3,5}|(\t +[-\d.,]+){2}\t *[\d.,]+)\s"
 )
 _NOT_PIXELS = {"HREF": "head-referenced units (HREF)", "PUPIL": "raw camera units (PUPIL)"}
-_EVENTS = {"EFIX": ("fixation", 3), "ESACC": ("saccade", 4), "EBLINK": ("blink", 0)}
+# Each kind's count of values, and how many of them are kept.
+_EVENTS = {"EFIX": ("fixation", 3, 3), "ESACC": ("saccade", 6, 4), "EBLINK": ("blink", 0, 0)}
 _SKIPPED = {"SFIX", "SSACC", "SBLINK", "EVENTS", "PUPIL", "VPRESCALER", "**"}
 _ROWS_TO_JUDGE = 32
 _ONE_EYE_SHAPE, _TWO_EYES_SHAPE = 400, 700  # The least of each; see `scan_asc`.
@@ -103,8 +105,10 @@ class _Parser:
 
     def _add_fields(self, word: str, fields: list[str], line: int) -> bool:
         if word in _EVENTS:
-            kind, count = _EVENTS[word]
-            values = tuple([_value(fields[4 + index]) for index in range(count)])
+            kind, count, kept = _EVENTS[word]
+            # Under EVENTS HREF all values stand twice, gaze second. RES adds just two, at the end.
+            first = 4 + count if len(fields) >= 4 + 2 * count else 4
+            values = tuple([_value(fields[first + index]) for index in range(kept)])
             start_ns, end_ns = _stamp_ns(fields[1]), _stamp_ns(fields[2])
             self._parts.append(Event(kind, fields[0], start_ns, end_ns, values))
         elif word in ("INPUT", "BUTTON"):
@@ -199,14 +203,18 @@ class _Parser:
             self.add_rows(*run)
 
     def _declare_shape(self, shape: int, line: int) -> None:
+        leading, status = divmod(shape, 100)
         if not self._eyes:
-            leading, status = divmod(shape, 100)
             self._eyes = "LR" if leading >= 7 and status != 3 else ""
             eyes = "two eyes" if self._eyes else "one eye"
             text = f"A block has no header; {eyes} and the rate were inferred from its rows"
             self._parts.append(Flaw(text, line))
         self.shape = shape
-        self._parts.append(self._messages.layout(self._eyes, self.rate_hz, self._prescaler))
+        layout = self._messages.layout(self._eyes, self.rate_hz, self._prescaler)
+        # Labs have edf2asc's -miss write 0 or -1 for the dot. The first EyeLink, whose rows have
+        # no status, itself reports 0, 0 after a blink, outside its own count of the blink.
+        is_marked = status > 0 and layout.offset_px == (0, 0)
+        self._parts.append(replace(layout, origin_is_lost=is_marked))
 
     def close_block(self, ended: bool = False) -> None:
         if self._held and not self.shape:

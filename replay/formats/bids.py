@@ -25,6 +25,7 @@ from replay.parts import MAX_TIME_NS, Event, Eyes, Flaw, Layout, Message, Part, 
 
 _SUFFIX = re.compile(r"_physio\.tsv(\.gz)?$")
 _EYE_ENTITY = re.compile(r"_recording-[^_]*")
+_PLACES = re.compile("top|bottom|left|right|center|centre")
 _COLUMNS = {"time": "timestamp", "x": "x_coordinate", "y": "y_coordinate", "pupil": "pupil_size"}
 _EYES: dict[str, Eyes] = {"left": "L", "right": "R"}
 
@@ -112,7 +113,9 @@ def _describe(path: Path, sidecar: dict[str, Any], options: ReadOptions) -> EyeF
     unit = options.time_unit or unit_named(str(sidecar.get("timestamp", {}).get("Units", "")))
     if not unit:
         raise InputError(f"{path}: no sidecar gives the Units of timestamp. Give --time-unit.")
-    screen = _sidecar(path, "events").get("StimulusPresentation", {})
+    task = _sidecar(path, "events")
+    origin = (task | sidecar).get("EnvironmentCoordinates")  # Its name before BIDS 1.11.
+    screen = {"ScreenOrigin": origin, **task.get("StimulusPresentation", {})}
     layout = replace(
         _screen_layout(screen, options, path),
         eyes=_EYES.get(str(sidecar.get("RecordedEye")).lower(), ""),
@@ -126,7 +129,7 @@ def _screen_layout(screen: dict[str, Any], options: ReadOptions, path: Path) -> 
     size = options.screen_px or screen.get("ScreenResolution")
     width_px, height_px = map(int, size) if isinstance(size, list | tuple) else (0, 0)
     known = 0 < min(width_px, height_px) <= max(width_px, height_px) <= MAX_SIDE_PX
-    origin = list(screen.get("ScreenOrigin", ["top", "left"]))
+    origin = _PLACES.findall(str(screen["ScreenOrigin"]).lower()) or ["top", "left"]
     down = 0.0 if "top" in origin else 1.0 if "bottom" in origin else 0.5
     across = 0.0 if "left" in origin else 1.0 if "right" in origin else 0.5
     if (down or across) and not known:

@@ -1,6 +1,7 @@
 """What the columns of a gaze table mean, told from their names."""
 
 import re
+from itertools import product
 from pathlib import Path
 
 from protocol.errors import InputError
@@ -21,13 +22,13 @@ _TIME = re.compile(
     rf"(?:time(?:_?stamp)?s??|t|ts)(?:(?:_in)?(?:_|(?!s$))(?P<unit>{'|'.join(_UNITS.values())}))?"
 )
 _FILLER = re.compile(
-    "gaze|point|position|pos|por|coordinate|coord|pixels?|pix|px|eye|screen|adcs|dacs|mcs|average"
-    "|avg|mean|size|diameter|area|_"
+    "gaze|point|of_regard|position|pos|por|coordinate|coord|pixels?|pix|px|eye|screen|adcs|dacs|mcs"
+    "|average|avg|mean|size|diameter|area|_"
 )
 _MEASURES = {
     "x": "xp?",
     "y": "yp?",
-    "pupil": "(?:pupil(?:mm)?|ps)",
+    "pupil": "(?:pupil|ps)",
     "valid": "(?:is)?valid(?:ity)?",
 }
 _NAMES = {
@@ -55,7 +56,7 @@ def role_of(key: str) -> str | None:
         return "time"
     if _TRIAL.fullmatch(key):
         return "trial"
-    bare = _FILLER.sub("", key)
+    bare = _FILLER.sub("", key.replace("mm", "") if "pupil" in key else key)
     return next((role for role, name in _NAMES.items() if name.fullmatch(bare)), None)
 
 
@@ -70,21 +71,26 @@ def find_columns(keys: list[str], chosen: dict[str, str], path: Path) -> dict[st
     columns = {role: _chosen_column(role, name, keys, path) for role, name in chosen.items()}
     if len(set(columns.values())) < len(columns):
         raise InputError(f"{path}: --column gives one column two roles. Give it one.")
-    sides = gaze_sides(columns)
+    is_told, rivals = bool(gaze_sides(columns)), dict[str, str]()
     for index, key in enumerate(keys):
         role = role_of(key)
         if not role or role in chosen or index in columns.values():
             continue
-        if sides and role[-2:] in ("_x", "_y"):
+        if is_told and role[-2:] in ("_x", "_y"):
             continue  # The user has said where gaze is.
-        if role in columns and role[-1] in "xy" and keys[columns[role]] != role:
-            if key != role:
-                raise InputError(
-                    f"{path}: both {keys[columns[role]]} and {key} could be {role}. "
-                    f"Choose with --column {role}=NAME."
-                )
-            columns[role] = index
-        columns.setdefault(role, index)
+        if columns.setdefault(role, index) != index:
+            rivals.setdefault(role, key)
+    sides = gaze_sides(columns)
+    for side, axis in product(sides, "xy"):
+        # Beside another position, even a plain x may be the mouse or a target.
+        if (role := side + axis) in rivals:
+            raise InputError(
+                f"{path}: both {keys[columns[role]]} and {rivals[role]} could be {role}. "
+                f"Choose with --column {side}x=NAME --column {side}y=NAME."
+            )
+    pupils = [role for role in columns if role.endswith("pupil")]
+    if len(sides) == len(pupils) == 1 and (not sides[0] or pupils == ["pupil"]):
+        columns[f"{sides[0]}pupil"] = columns.pop(pupils[0])  # Only one of the two names its eye.
     return columns
 
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from statistics import mode
 
@@ -33,6 +33,8 @@ _ROWS_TO_JUDGE = 2000
 _TRACKER_RATES_HZ = (20, 2100)  # Less than a thousandfold, so at most one unit can fit.
 _SIZE_IN_TITLE = re.compile(r"^(?:gaze|## Calibration Area:)\s+(\d{2,4})\s+(\d{2,4})\s*$", re.M)
 _WHOSE = re.compile(r"(eye|participant|subject)_?(id)?")
+_CORNER_PX = 50  # Gaze that stays this near 0, 0 is in another unit, or rests on a central origin.
+_MEANINGS = {"centered": "pixels from the centre", "fraction": "0 to 1 from the top left"}
 _HOW_TO_NAME = "Name them, as in --column time=NAME --column x=NAME --column y=NAME"
 
 
@@ -51,10 +53,8 @@ def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
         notes.append(f"The table has no header; its columns were taken as {', '.join(columns)}")
     if "time" not in columns or not (sides := gaze_sides(columns)):
         have = ", ".join(filter(None, header))[:300] or f"{filled} without names"
-        raise InputError(
-            f"{path}: no columns of time, and of x and y in pixels, were found among {have}. "
-            f"{_HOW_TO_NAME}."
-        )
+        lacks = "time" if gaze_sides(columns) else "x and y in pixels"
+        raise InputError(f"{path}: no column of {lacks} was found among {have}. {_HOW_TO_NAME}.")
     last_needed = max(columns["time"], *(columns[side + axis] for side in sides for axis in "xy"))
     cells = mode([len(row) for _, row in rows if len(row) > last_needed] or [0])
     if filled > named or not cells:
@@ -71,7 +71,12 @@ def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
     _refuse_interleaved(header, usual, path)
     texts = {role: [row[i] for row in usual] for role, i in columns.items() if i < cells}
     measures = [cell for role in texts if role != "trial" for cell in texts[role]]
-    decimals = decimal_mark(measures, separator, path)
+    try:
+        decimals = decimal_mark(measures, separator, path)
+    except InputError:  # Tobii's pixels are whole and its pupil is 3,125. Other columns may tell.
+        decimals = decimal_mark(chain.from_iterable(usual), separator, path)
+        if decimals not in "".join(measures):
+            raise
     if separator != "," and not any(len(cell) > 1 and {".", ","} & {*cell} for cell in measures):
         decimals = ".,"
 
@@ -123,7 +128,8 @@ def _split(text: str, chosen: dict[str, str], path: Path) -> tuple[str, list[str
         roles = {*map(role_of, keys), *(chosen if wanted else ())}
         return wanted <= set(keys) and "time" in roles and bool(gaze_sides(roles))
 
-    if found := find_header(text, is_header):
+    found = find_header(text, is_header)
+    if found and not _splits_names(text, found[0], found[1][0]):
         separator, (line, _) = found
         rows = [row for row in _first_rows(text, separator) if row[0] > line]
         if not rows:
@@ -142,6 +148,12 @@ def _split(text: str, chosen: dict[str, str], path: Path) -> tuple[str, list[str
             )
             return separator, above if is_named else [], rows[first][0], rows[first:]
     raise _not_a_recording(path)
+
+
+def _splits_names(text: str, separator: str, line: int) -> bool:
+    """Cut at its blanks, a header of long names may seem to hold `time`, `x` and `y`."""
+    header = "".join(text.split("\n", line)[line - 1 : line])
+    return separator == " " and any(header.count(mark) > 1 for mark in SEPARATORS[:-1])
 
 
 def _not_a_recording(path: Path) -> InputError:
@@ -222,15 +234,18 @@ def _are_tobii_codes(codes: Floats, has_gaze: bool) -> bool:
 
 
 def _check_pixels(x: Floats, y: Floats, path: Path) -> None:
-    if np.mean((abs(x) < 2) & (abs(y) < 2)) > 0.9:
+    reach, is_signed = np.maximum(abs(x), abs(y)), np.mean((x < 0) | (y < 0)) > 0.3
+    seems, choice = "measured from the screen's centre", "centered"
+    if np.mean(reach < 2) > 0.9 and not is_signed:
         seems, choice = "fractions of the screen", "fraction"
-    elif np.mean((x < 0) | (y < 0)) > 0.3:
-        seems, choice = "measured from the screen's centre", "centered"
-    else:
+    elif np.mean(reach < _CORNER_PX) > 0.9 and (reach % 1).any():  # Degrees are never all whole.
+        seems = f"in degrees or a like unit, or {seems}"
+    elif not is_signed:
         return
     raise InputError(
-        f"{path}: x and y seem to be {seems}, not pixels from the top left. Export them in pixels, "
-        f"or give --coordinates {choice} with --screen (or --coordinates pixels if they are)."
+        f"{path}: x and y seem to be {seems}, not pixels from the top left. Export them in pixels. "
+        f"Or, with --screen, give --coordinates {choice} for {_MEANINGS[choice]} "
+        "(or --coordinates pixels if they are)."
     )
 
 

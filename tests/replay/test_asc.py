@@ -103,6 +103,27 @@ def test_messages_and_events_are_kept_and_offsets_applied(tmp_path):
     assert read.events == [("fixation", "R", 1000, 1009, (5.5, 6.5, 900))]
 
 
+@pytest.mark.parametrize("href", [("", ""), ("-71 88 900", "-71 88 . . 2.1e+06 400")])
+@pytest.mark.parametrize("resolution", ["", "35.2 35.1"])
+def test_events_give_gaze_whatever_other_columns_they_have(tmp_path, href, resolution):
+    extra = f"EFIX R 1000 1009 10 {href[0]} 5.5 6.5 900 {resolution}\n"
+    extra += f"ESACC R 1010 1011 2 {href[1]} 5.5 6.5 7.5 8.5 1.20 300 {resolution}\n"
+    read = read_recording(write(tmp_path, PLAIN.replace("1012\t", extra + "1012\t", 1)))
+    assert [event.values for event in read.events] == [(5.5, 6.5, 900), (5.5, 6.5, 7.5, 8.5)]
+
+
+@pytest.mark.parametrize("mark", [".", "NaN", "-1.0", "0.0", "0.0001"])
+def test_the_marks_that_labs_give_edf2asc_for_a_loss_are_no_gaze(tmp_path, mark):
+    content = PLAIN.replace("110.5\t  510.3\t 1010.0", f"{mark}\t{mark}\t0.0")
+    assert np.flatnonzero(np.isnan(read_recording(write(tmp_path, content)).x_px)).tolist() == [10]
+
+
+def test_a_central_origin_is_no_mark_of_loss(tmp_path):
+    content = PLAIN.replace("0.00 0.00 1023.00 767.00", "-640 512 640 -512")
+    read = read_recording(write(tmp_path, content.replace("110.5\t  510.3", "0.0\t0.0")))
+    assert (read.x_px[10], read.y_px[10]) == (640, 512)
+
+
 def test_a_trialid_sent_within_a_block_does_not_label_the_next(tmp_path):
     late = asc_block(1000, 80).replace("1050\t", "MSG 1050 TRIALID a\n1050\t", 1)
     content = late + asc_block(2000, 80) + "MSG 2990 TRIALID c\n" + asc_block(3000, 80)

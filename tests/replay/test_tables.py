@@ -71,6 +71,8 @@ def test_the_way_of_saving_makes_no_difference(tmp_path, saving):
         ("time_ms,x,y", '"{t:,}",{x},{y}', {}),
         ("", "{t} {x} {y} 1", {}),
         ("trial\ttime\tx\ty\tevent", "1\t{t}\t{x}\t{y}\tFIX", {}),
+        ("time,x,gaze_x,left_x,left_y", "{t},1,2,{x},{y}", {}),
+        ("Time of day\tEye X mm\tEye Y mm\tt\tx\ty", "9\t1\t2\t{t}\t{x}\t{y}", {}),
         ("a,b,c", "{y},{x},{t}", {"columns": {"time": "C", "x": "b", "y": 1}}),
         ("", "9,{t},{x},{y}", {"columns": {"time": 2, "x": 3, "y": 4}}),
     ],
@@ -158,10 +160,33 @@ def test_a_spreadsheets_error_is_reported_and_a_comment_is_not(tmp_path):
         ("GazePointX", "GazePointY"),
         ("Gaze point X [DACS px]", "Gaze point Y [DACS px]"),
         ("gaze x [px]", "gaze y [px]"),
+        ("Point of Regard Left X [px]", "Point of Regard Left Y [px]"),
     ],
 )
 def test_trackers_own_names_are_known(tmp_path, names):
     assert_clean_gaze(read_recording(write(tmp_path, table(60, ",".join(["time", *names])))))
+
+
+@pytest.mark.parametrize(
+    "names", ["x,y,pupil_right", "left_x,left_y,pupil", "left_x,left_y,Pupil diameter left [mm]"]
+)
+def test_the_only_pupil_belongs_to_the_only_position(tmp_path, names):
+    read = read_recording(write(tmp_path, table(60, f"time,{names}", "{t},{x},{y},{p}")))
+    np.testing.assert_array_equal(read.pupil, gaze(60)[2])
+
+
+def test_other_columns_tell_what_the_comma_in_a_pupil_size_is(tmp_path):
+    content = table(60, "time\tx\ty\tpupil\tangle", "{t}\t{x:.0f}\t{y:.0f}\t3,125\t0,25")
+    assert read_recording(write(tmp_path, content)).pupil[0] == 3.125
+    with pytest.raises(InputError, match="may group thousands"):
+        read_recording(write(tmp_path, content.replace("0,25", "0.25")))
+
+
+def test_a_table_with_dated_message_rows_is_no_asc(tmp_path):
+    content = table(60, "time\tx\ty", "{t}\t{x}\t{y}")
+    path = write(tmp_path, content.replace("5020\t", "MSG\t2020-01-01\t5019\tgo\n5020\t"))
+    with pytest.warns(UserWarning, match=r"dropped \(line 12\)"):
+        assert_clean_gaze(read_recording(path))
 
 
 def test_trials_whose_clocks_start_at_zero_are_blocks(tmp_path):
@@ -196,6 +221,11 @@ def test_other_coordinates_are_converted_when_asked(tmp_path):
         (table(60, "time,x_deg,y_deg"), "among time, x_deg, y_deg.*--column"),
         (table(60, '"t" "h" "v"', '"1" {t} {x} {y}'), "among t, h, v"),
         (table(60, "time,gaze_x,x_pos,y", "{t},1,{x},{y}"), "both gaze_x and x_pos"),
+        (table(60, "time,x,y,gaze_x,gaze_y", "{t},1,2,{x},{y}"), "both x and gaze_x"),
+        (table(60, row="{t},12.5,7.5"), "in degrees.*or measured from the screen's centre"),
+        (table(60, row="{t},-0.25,0.5"), "in degrees or a like unit"),
+        (table(60, "n,x,y"), "no column of time"),
+        (table(60, "Time of day\tA X\tA Y", "{t}\t{x}\t{y}"), "among Time of day, A X, A Y"),
         (table(60, "", "1,2,{t},{x},{y}"), "5 columns and no header"),
         (CLEAN.replace(".", ","), "line 2: the rows have 5 cells but the header has 3"),
         ("time,x,y\n", "no rows"),
@@ -203,7 +233,7 @@ def test_other_coordinates_are_converted_when_asked(tmp_path):
         (table(60, "time,Eye,x,y", "{t},L,{x},{y}\n{t},R,{x},{y}"), "take turns by Eye"),
         (table(60, "time,x,y", "12:00:{s},{x},{y}"), "rising numbers.*starts with '12:00:5.0'"),
     ],
-    ids=range(13),
+    ids=range(18),
 )
 def test_an_ambiguous_table_is_asked_about(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
@@ -214,7 +244,7 @@ def bids_file(folder, eye, rows, origin=("top", "left"), **sidecar):
     names = ["timestamp", "x_coordinate", "y_coordinate"]
     units = {name: {"Units": unit} for name, unit in zip(names, ["ms", "px", "px"], strict=True)}
     common = {"PhysioType": "eyetrack", "Columns": names, "RecordedEye": "cyclopean", **units}
-    screen = {"ScreenResolution": [1000, 800], "ScreenOrigin": origin}
+    screen = {"ScreenResolution": [1000, 800], **({"ScreenOrigin": origin} if origin else {})}
     write(folder, "{}", "dataset_description.json")
     write(folder, json.dumps(common), "task-a_physio.json")
     write(folder, json.dumps({"StimulusPresentation": screen}), "task-a_events.json")
@@ -229,6 +259,15 @@ def test_bids_eyes_are_joined_by_stamp_from_the_stated_origin(tmp_path):
     read = read_recording(tmp_path)
     np.testing.assert_array_equal(read.x_px, [510, 520, 530, 520, np.nan])
     assert read.y_px[0] == 380
+
+
+@pytest.mark.parametrize(
+    ("origin", "sidecar", "x_px"),
+    [("Top-Left", {}, 10), (None, {}, 10), (None, {"EnvironmentCoordinates": "center"}, 510)],
+)
+def test_a_bids_origin_is_read_in_its_earlier_spellings(tmp_path, origin, sidecar, x_px):
+    path = bids_file(tmp_path, "left", "0\t10\t20\n2\t10\t20\n", origin, **sidecar)
+    assert read_recording(path).x_px[0] == x_px
 
 
 def test_bids_pixels_may_be_stated_for_both_axes_at_once(tmp_path):
@@ -272,6 +311,15 @@ def test_interest_area_sets(tmp_path, line_end):
     )
 
 
+@pytest.mark.parametrize("start", ["0", "-12"])
+def test_areas_that_start_together_stand_still(tmp_path, start):
+    content = f"{start} RECTANGLE\t1\t10\t20\t30\t40\ta\n{start} FREEHAND\t2\t5,5 50,5 30,40\t.\n"
+    assert read_aois(write(tmp_path, "type\tid\tx\n" + content), (1024, 768)) == (
+        Aoi("a", Rect(10, 20, 30, 40)),
+        Aoi(".", Polygon(((5, 5), (50, 5), (30, 40)))),
+    )
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -286,10 +334,11 @@ def test_interest_area_sets(tmp_path, line_end):
         (AOIS.replace("10.5", "10,5"), "line 2 has 6 cells"),
         ("name;left;top;right;bottom\na;1,000;5;1,020;9\n", "may group thousands"),
         ("0 -500 RECTANGLE 1 1 1 9 9\n", "line 1: AOIs with start and end times"),
+        ("0 RECTANGLE 1 1 1 9 9\n-500 RECTANGLE 2 1 1 9 9\n", "line 2.*at different times"),
         ("RECTANGLE 1 1024 1 1100 9\n", "line 1.*off the 1024x768 screen"),
         ("FREEHAND 1 5,5 9,9\n", "line 1: FREEHAND needs 3"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_wrong_aoi_file_names_its_line(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):

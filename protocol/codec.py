@@ -86,7 +86,13 @@ def _build(raw: Any) -> Message:
     checks, required = _field_checks(raw[0])
     if not required < len(raw) <= len(checks) + 1:
         raise ValueError(f"{raw[0]} has {len(checks)} fields, not {len(raw) - 1}")
-    built: Message = cls(*[check(value) for check, value in zip(checks, raw[1:], strict=False)])
+    values: list[Any] = []
+    try:
+        for check, value in zip(checks, raw[1:], strict=False):
+            values.append(check(value))
+    except ValueError as error:
+        raise ValueError(f"{raw[0]}.{_FIELD_NAMES[cls][len(values)]}: {error}") from None
+    built: Message = cls(*values)
     return built
 
 
@@ -101,6 +107,8 @@ def _checker(hint: Any) -> _Check:
     origin, args = get_origin(hint), get_args(hint)
 
     def refuse(value: Any) -> Any:
+        if origin is Literal:
+            raise ValueError(f"expected {' or '.join(map(repr, args))}")
         raise ValueError(f"expected {getattr(hint, '__name__', hint)}, not {type(value).__name__}")
 
     if origin is Literal:

@@ -113,6 +113,8 @@ def present_key(socket: Socket, path: Path) -> None:
 
 
 def connect(socket: Socket, host: str, port: int) -> Socket:
+    if str(host).isdecimal() or ":" in str(host):  # The system would take a number for an address.
+        raise InputError(f"{host!r} is no host. Give its name or address, and the port apart.")
     try:
         socket.connect(f"tcp://{host}:{port}")
     except zmq.ZMQError:

@@ -11,12 +11,11 @@ from protocol import serving
 from protocol.clock import now_ns
 from protocol.codec import Message
 from protocol.display import Pointer
-from protocol.geometry import Aoi, Point, Shape, bounds
+from protocol.geometry import Aoi, Point, Shape
 from protocol.records import Dwell, PhaseEnded, Value
 
 _REPEAT_NS = 2_000_000
 _GOODBYE_POLLS = 100
-_SMALLEST_PX = 2
 
 
 class Event(NamedTuple):
@@ -100,8 +99,6 @@ class Client(Listener):
         """Rules hold from now. The ledger runs from the first flip that is reported."""
         listed = [Aoi(*each) for each in aois.items()] if isinstance(aois, Mapping) else aois
         request = serving.StartPhase(name, tuple(listed), tuple(map(self._wired, rules)), task)
-        with suppress(AttributeError, TypeError, ValueError):  # Asking names what is malformed.
-            self._check_reach(request)
         if not self._in_phase:
             self._events = []
         self._connection.ask(request, serving.Ok)
@@ -175,24 +172,6 @@ class Client(Listener):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close(f"The client stopped on {error!r}." if error else "")
-
-    def _check_reach(self, phase: serving.StartPhase) -> None:
-        """Positions in other units, or from another origin, give rules that never come on."""
-        ruled = {rule.aoi for rule in phase.rules}
-        width_px, height_px = self.size_px
-        for aoi in (each for each in phase.aois if each.name in ruled):
-            box = bounds(aoi.shape)
-            if 0 < max(box.width, box.height) < _SMALLEST_PX:
-                raise Refusal(
-                    f"The AOI {aoi.name!r} is under {_SMALLEST_PX} pixels across. Give it in "
-                    "pixels; screen.size_px(deg) converts degrees."
-                )
-            is_off = min(box.right, box.bottom, width_px - box.left, height_px - box.top) <= 0
-            if is_off and not any(aoi.velocity_px_per_s):
-                raise Refusal(
-                    f"The AOI {aoi.name!r} lies off the {width_px}x{height_px} screen. Pixels run "
-                    "from the top left or, with Client(centered=True), from the centre."
-                )
 
     def _wired(self, rule: serving.Rule | serving.Trigger) -> serving.Rule | serving.Trigger:
         if not isinstance(rule, serving.Trigger):

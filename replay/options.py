@@ -1,11 +1,14 @@
 """What a user can say about a recording, and which part of it to take."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
 
 from protocol.errors import InputError
+from protocol.limits import MAX_SIDE_PX
 from protocol.samples import Eye
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -39,3 +42,18 @@ class ReadOptions:
         for name, kind in ("eye", Eye), ("time_unit", TimeUnit), ("coordinates", Coordinates):
             if (value := getattr(self, name)) not in (None, *get_args(kind)):
                 raise InputError(f"{name} takes {', '.join(get_args(kind))}, not {value!r}.")
+        size_px = self.screen_px
+        if size_px is not None and not (_are_counts(size_px, MAX_SIDE_PX) and len(size_px) == 2):
+            raise InputError(
+                f"screen_px takes a width and a height of up to {MAX_SIDE_PX} pixels, "
+                f"as in (1024, 768), not {size_px!r}."
+            )
+        if self.blocks and not _are_counts(self.blocks, math.inf):
+            raise InputError(f"blocks takes numbers from 1, as in (1, 2), not {self.blocks!r}.")
+
+
+def _are_counts(given: object, most: float) -> bool:
+    return isinstance(given, Collection) and all(
+        isinstance(each, Real) and 1 <= float(each) <= most and float(each).is_integer()
+        for each in given
+    )

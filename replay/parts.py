@@ -27,7 +27,8 @@ class Layout:
     offset_px: tuple[float, float] = (0.0, 0.0)
     label: str = ""
     likely_period_ns: float = np.nan  # For a first block too short to show its own.
-    origin_is_lost: bool = False  # Gaze at (0, 0) or (-1, -1) marks a loss.
+    # When gaze at (0, 0), (-1, -1) or (-999, -999) marks a loss.
+    origin_is_lost: Literal["never", "without a pupil", "always"] = "never"
 
 
 class Rows(NamedTuple):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from protocol.clock import NEVER_NS, SECOND
 from protocol.errors import InputError
-from protocol.limits import MAX_SAMPLE_RATE_HZ
+from protocol.limits import MAX_SAMPLE_RATE_HZ, MAX_SIDE_PX
 from protocol.samples import SAMPLE, Samples
 from replay.options import ReadOptions
 from replay.parts import Event, Flaw, Layout, Message, Part, Rows, Stride, join_rows
@@ -93,7 +93,7 @@ class _Timeline:
         time_ns, gaze, lines = join_rows(self._held)
         recorded = (layout.eyes != "R", "R" in layout.eyes)
         used = (self._eye != "right" or not layout.eyes, self._eye != "left")
-        marks = (self._lost, 0.0, -1.0) if layout.origin_is_lost else (self._lost,) * 3
+        origin_is_lost = layout.origin_is_lost != "never", layout.origin_is_lost == "always"
         # Without a header for each block, a new rate can only be found out after a pause.
         pause_ns = NEVER_NS if layout.rate_hz else PAUSE_NS
         at, stop = 0, len(lines) - keep
@@ -109,7 +109,7 @@ class _Timeline:
             at, count, strays, first_stray = _fill(
                 samples[at:], time_ns, gaze, at, self._last,
                 self._period_ns, self._tick_ns, pause_ns,
-                recorded, used, (*layout.scale, *layout.offset_px), marks,
+                recorded, used, (*layout.scale, *layout.offset_px), self._lost, origin_is_lost,
             )  # fmt: skip
             if strays:
                 text = "Rows whose time is out of order or repeated were dropped"
@@ -176,7 +176,8 @@ def _fill(
     recorded: tuple[bool, bool],
     used: tuple[bool, bool],
     to_pixels: tuple[float, float, float, float],
-    lost_marks: tuple[float, float, float],
+    lost_mark: float,
+    origin_is_lost: tuple[bool, bool],  # Without a pupil, and with one.
 ) -> tuple[int, int, int, int]:
     """Fill `samples` from row `start` on, until they are used up, or up to a pause or a new clock.
 
@@ -211,9 +212,11 @@ def _fill(
             if recorded[side]:
                 x, y, pupil = gaze[row, column], gaze[row, column + 1], gaze[row, column + 2]
                 column += 3
-            # Some labs write 0.0001 for 0.
-            marked = x == y and (x in lost_marks or round(x, 3) in lost_marks)
-            marked |= x == _EYELINK_NO_DATA
+            marked = x == _EYELINK_NO_DATA
+            if x == y:
+                is_origin = round(x, 3) in (0.0, -1.0, -999.0)  # Some labs write 0.0001 for 0.
+                marked = x == lost_mark or abs(x) > MAX_SIDE_PX  # As 9999 is.
+                marked |= is_origin and origin_is_lost[int(pupil > 0)]
             if abs(x) < _FAR_PX and abs(y) < _FAR_PX and not marked:
                 x, y = x * to_pixels[0] + to_pixels[2], y * to_pixels[1] + to_pixels[3]
                 if used[side]:

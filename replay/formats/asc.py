@@ -213,8 +213,9 @@ class _Parser:
         layout = self._messages.layout(self._eyes, self.rate_hz, self._prescaler)
         # Labs have edf2asc's -miss write 0 or -1 for the dot. The first EyeLink, whose rows have
         # no status, itself reports 0, 0 after a blink, outside its own count of the blink.
-        is_marked = status > 0 and layout.offset_px == (0, 0)
-        self._parts.append(replace(layout, origin_is_lost=is_marked))
+        if status > 0 and layout.offset_px == (0, 0):
+            layout = replace(layout, origin_is_lost="without a pupil")
+        self._parts.append(layout)
 
     def close_block(self, ended: bool = False) -> None:
         if self._held and not self.shape:

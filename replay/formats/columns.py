@@ -88,6 +88,11 @@ def find_columns(keys: list[str], chosen: dict[str, str], path: Path) -> dict[st
                 f"{path}: both {keys[columns[role]]} and {rivals[role]} could be {role}. "
                 f"Choose with --column {side}x=NAME --column {side}y=NAME."
             )
+    for side in sides:
+        # Gazepoint repeats the last position through a loss, and BPOGV tells that of BPOGX.
+        flag = keys[columns[f"{side}x"]].removesuffix("x") + "v"
+        if flag.endswith("pogv") and flag in keys:
+            columns.setdefault(f"{side}valid", keys.index(flag))
     pupils = [role for role in columns if role.endswith("pupil")]
     if len(sides) == len(pupils) == 1 and (not sides[0] or pupils == ["pupil"]):
         columns[f"{sides[0]}pupil"] = columns.pop(pupils[0])  # Only one of the two names its eye.

@@ -254,12 +254,12 @@ def _layout(
 ) -> Layout:
     eyes: Eyes = "LR" if len(sides) == 2 else "L" if "left_" in sides else "R" if sides[0] else ""
     if options.coordinates in (None, "pixels"):
-        return Layout(eyes, None, screen_px, origin_is_lost=True)
+        return Layout(eyes, None, screen_px, origin_is_lost="always")
     if not screen_px:
         raise InputError(
             f"{path}: --coordinates {options.coordinates} needs --screen WIDTHxHEIGHT."
         )
     width_px, height_px = map(float, screen_px)
     if options.coordinates == "fraction":
-        return Layout(eyes, None, screen_px, (width_px, height_px), origin_is_lost=True)
+        return Layout(eyes, None, screen_px, (width_px, height_px), origin_is_lost="always")
     return Layout(eyes, None, screen_px, (1.0, -1.0), (width_px / 2, height_px / 2))

@@ -118,9 +118,16 @@ def test_the_marks_that_labs_give_edf2asc_for_a_loss_are_no_gaze(tmp_path, mark)
     assert np.flatnonzero(np.isnan(read_recording(write(tmp_path, content)).x_px)).tolist() == [10]
 
 
+def test_gaze_on_the_corner_is_valid_where_a_pupil_was_measured(tmp_path):
+    read = read_recording(write(tmp_path, PLAIN.replace("110.5\t  510.3", "0.0\t0.0")))
+    assert (read.x_px[10], read.y_px[10]) == (0, 0)
+
+
 def test_a_central_origin_is_no_mark_of_loss(tmp_path):
     content = PLAIN.replace("0.00 0.00 1023.00 767.00", "-640 512 640 -512")
-    read = read_recording(write(tmp_path, content.replace("110.5\t  510.3", "0.0\t0.0")))
+    read = read_recording(
+        write(tmp_path, content.replace("110.5\t  510.3\t 1010.0", "0.0\t0.0\t0.0"))
+    )
     assert (read.x_px[10], read.y_px[10]) == (640, 512)
 
 

@@ -83,11 +83,11 @@ def test_columns_are_found_by_name_or_option(tmp_path, header, row, options):
 
 @pytest.mark.parametrize(
     "lost",
-    [",,1", "NaN,nan,1", "n/a,NA,1", "0,0,1", "-1,-1,1", "5,6,0", "5,6,FALSE", "9999,9999,1"],
+    [",,1", "NaN,nan,1", "n/a,NA,1", "0,0,1", "-1,-1,1", "5,6,0", "5,6,FALSE", "777,777,1"],
 )
 def test_marks_of_lost_gaze_never_become_positions(tmp_path, lost):
     content = table(60, "time,x,y,valid", "{t},{x},{y},1").replace("110.5,510.3,1", lost)
-    read = read_recording(write(tmp_path, content), lost_value=9999)
+    read = read_recording(write(tmp_path, content), lost_value=777)
     assert np.flatnonzero(np.isnan(read.x_px) & np.isnan(read.y_px)).tolist() == [10]
 
 
@@ -173,6 +173,30 @@ def test_trackers_own_names_are_known(tmp_path, names):
 def test_the_only_pupil_belongs_to_the_only_position(tmp_path, names):
     read = read_recording(write(tmp_path, table(60, f"time,{names}", "{t},{x},{y},{p}")))
     np.testing.assert_array_equal(read.pupil, gaze(60)[2])
+
+
+@pytest.mark.parametrize("mark", [-999, -9999, 9999, 99999])
+def test_the_usual_numbers_for_a_loss_need_no_option(tmp_path, mark):
+    read = read_recording(write(tmp_path, CLEAN + f"5120,{mark},{mark}\n5122,{mark},300\n"))
+    np.testing.assert_array_equal(read.x_px[-2:], [np.nan, mark])
+
+
+def test_gazepoints_flag_goes_with_the_position_that_is_named(tmp_path):
+    rows = "".join(f"{n / 60},0.5,0.5,0,0.25,0.5,{int(n != 7)}\n" for n in range(60))
+    path = write(tmp_path, "TIME,FPOGX,FPOGY,FPOGV,BPOGX,BPOGY,BPOGV\n" + rows)
+    options = {"coordinates": "fraction", "screen_px": (800, 600)}
+    read = read_recording(path, {"x": "BPOGX", "y": "BPOGY"}, **options)
+    assert np.flatnonzero(read.x_px != 200).tolist() == [7]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"screen_px": px} for px in ((0, 0), "1024x768", 1024, (9,))]
+    + [{"blocks": (0,)}, {"blocks": 1}],
+)
+def test_python_is_refused_what_the_command_line_is(tmp_path, option):
+    with pytest.raises(InputError, match=f"{next(iter(option))} takes"):
+        read_recording(write(tmp_path, CLEAN), **option)
 
 
 def test_other_columns_tell_what_the_comma_in_a_pupil_size_is(tmp_path):

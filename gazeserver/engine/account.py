@@ -30,7 +30,7 @@ class Account:
         grace_ns, visit_ns = ns_from_ms(plan.blink_grace_ms), ns_from_ms(plan.visit_ms)
         self._counter = DwellCounter(plan.aois, rig.screen, first.flip_ns, grace_ns, visit_ns)
         self._aois_of_layer: dict[int, list[int]] = {}  # A text has one for each word.
-        for aoi, layer in enumerate(plan.aoi_layers):
+        for aoi, layer in *enumerate(plan.aoi_layers), *plan.more_aoi_layers:
             self._aois_of_layer.setdefault(layer, []).append(aoi)
         self._toggles: list[tuple[int, int, bool]] = []
         self._shown_since_ns: dict[int, int] = {}

@@ -39,7 +39,7 @@ class Phase:
         self.end_ns: int | None = None
         self._changes = Changes(self.scene, rig.display.frame_hz)
         self._visible = set(self.scene.visible)
-        self.drawn = plan.carried_over  # As of the last flip.
+        self.drawn: tuple[int, ...] = ()  # As of the last flip.
         self._offsets_px: tuple[tuple[float, float, float], ...] = ()
 
     def on_switched(self, switched: int, cause: Cause, time_ns: int) -> list[Triggered]:
@@ -105,9 +105,10 @@ class Phase:
             self.start_ns = flip.flip_ns
             self.watch.start(flip.flip_ns)
             self.account = Account(self.plan, self._rig, flip, self.uncounted, self._firings)
-        for layer, text, code in self.plan.markers:
-            if first if layer < 0 else layer in flip.visible and layer not in self.drawn:
-                self._emit(Marker(text, flip.flip_ns, code))
+        for onset in self.plan.markers:
+            was_on = onset.carried_over if first else onset.is_on(self.drawn)
+            if not was_on and onset.is_on(flip.visible):
+                self._emit(Marker(onset.text, flip.flip_ns, onset.code))
         self.drawn = flip.visible
         self.account.on_flip(flip)
         changes = self._changes.settle(flip)

@@ -31,6 +31,19 @@ class TimedStep:
         return max(1, math.floor(self.duration_ms * frame_hz / 1000 + 0.5))
 
 
+@dataclass(frozen=True, slots=True)
+class Onset:
+    """A marker, sent whenever what these layers draw appears or, with none, at the first flip."""
+
+    text: str
+    code: int
+    layers: tuple[int, ...] = ()
+    carried_over: bool = False  # The phase before left it on screen.
+
+    def is_on(self, visible: tuple[int, ...]) -> bool:
+        return not self.layers or any(layer in visible for layer in self.layers)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PhasePlan:
     name: str
@@ -39,11 +52,10 @@ class PhasePlan:
     rules: tuple[Rule, ...] = ()
     aois: tuple[Aoi, ...] = ()  # The rows of the ledger,
     aoi_layers: tuple[int, ...] = ()  # and for each the layer whose exposure counts (or -1).
+    more_aoi_layers: tuple[tuple[int, int], ...] = ()  # A row, and a further layer that draws it.
     awaited: Awaited = Awaited()  # noqa: RUF009 (it is frozen)
     visible: tuple[int, ...] = ()
-    # A text and a code to send when a layer appears or, for layer -1, at the first flip.
-    markers: tuple[tuple[int, str, int], ...] = ()
-    carried_over: tuple[int, ...] = ()  # Layers left on screen by the phase before.
+    markers: tuple[Onset, ...] = ()
     cover: tuple[int, ...] = ()  # Layers that hide all the others while drawn.
     blink_grace_ms: float = BLINK_GRACE_MS
     visit_ms: float = VISIT_MS

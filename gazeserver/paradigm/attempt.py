@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from gazeserver.engine.plan import Triggered
+from gazeserver.engine.plan import Onset, Triggered
 from gazeserver.paradigm.definition import Settings
 from gazeserver.paradigm.draft import Draft
 from gazeserver.paradigm.interruptions import Ending, Interruption
@@ -32,7 +32,7 @@ class Attempt:
     def __init__(self, engine: "Engine", settings: Settings, draws_gaze: bool = False) -> None:
         self.engine, self.settings, self._draws_gaze = engine, settings, draws_gaze
         self.ended: list[PhaseEnded] = []
-        self.markers: list[tuple[str, int]] = []  # For the next phase's first flip.
+        self.markers: list[Onset] = []  # For the next phase's first flip.
         self._left_on_screen: list[Stimulus] = []
         self._last_call: tuple[Coroutine[Any, Any, Any], MissingAwait] | None = None
         self._cut: Interruption | Ending | None = None
@@ -62,8 +62,8 @@ class Attempt:
     def finish(self) -> None:
         """Call when the paradigm's code has returned."""
         self.check()
-        for text, code in self.markers:
-            self.engine.emit(Marker(text, self.engine.now_ns, code))
+        for onset in self.markers:
+            self.engine.emit(Marker(onset.text, self.engine.now_ns, onset.code))
 
     def check(self) -> None:
         if self._cut:
@@ -102,8 +102,7 @@ class Attempt:
         """Start a phase; returns it and the time of its first flip."""
         if self._draws_gaze:
             draft.layers.append(_GAZE_CURSOR)
-        draft.markers += [(-1, text, code) for text, code in self.markers]
-        self.markers = []
+        draft.markers, self.markers = self.markers, []
         plan = draft.plan(
             self.settings.blink_grace_ms, self.settings.visit_ms, self._left_on_screen
         )

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, TypeVar, cast
 
 import numpy as np
 
+from gazeserver.engine.plan import Onset
 from gazeserver.paradigm.attempt import Attempt
 from gazeserver.paradigm.definition import S, State
 from gazeserver.paradigm.draft import Draft
@@ -24,11 +25,12 @@ _Method = Callable[Concatenate[_Rig, _P], Coroutine[Any, Any, _R]]
 
 def must_await(method: _Method[_Rig, _P, _R]) -> _Method[_Rig, _P, _R]:
     """A forgotten `await` would silently leave a phase out of every trial."""
+    called = f"rig.{method.__name__}"
 
     @wraps(method)
     def call(rig: _Rig, /, *args: _P.args, **kwargs: _P.kwargs) -> Coroutine[Any, Any, _R]:
         caller = sys._getframe(1)
-        if_forgotten = MissingAwait(method.__name__, caller.f_code.co_filename, caller.f_lineno)
+        if_forgotten = MissingAwait(called, caller.f_code.co_filename, caller.f_lineno)
         return rig._attempt.call(partial(method, rig, *args, **kwargs), if_forgotten)
 
     return call
@@ -69,7 +71,7 @@ class RigBase(Generic[S, T]):
         """Send a marker to the tracker's file and to EEG, dated to the next phase's first flip."""
         if code not in range(256):
             raise ValueError(f"A marker's code is 0 to 255, not {code}.")
-        self._attempt.markers.append((str(text), int(code)))
+        self._attempt.markers.append(Onset(str(text), int(code)))
 
     def retry(self, reason: str, recalibrate: bool = False) -> NoReturn:
         """Abandon this trial, undo its changes to the state, and put it back in the queue."""

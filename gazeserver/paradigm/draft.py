@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from gazeserver.engine.plan import PhasePlan, TimedStep
+from gazeserver.engine.plan import Onset, PhasePlan, TimedStep
 from gazeserver.kernels.rule import Rule
 from gazeserver.paradigm.limits import ElementCount
 from gazeserver.paradigm.locked import GazeMask, GazeWindow, Locked, parts_of, whole
@@ -24,8 +24,8 @@ _LEAVE_MS = 100.0
 
 
 def checked_ms(duration_ms: float) -> float:
-    if not 0 <= duration_ms < float("inf"):
-        raise ValueError(f"A duration is 0 ms or more, not {duration_ms}.")
+    if isinstance(duration_ms, str | None) or not 0 <= duration_ms < float("inf"):
+        raise ValueError(f"A duration is a number of ms, 0 or more; not {duration_ms!r:.40}.")
     return float(duration_ms)
 
 
@@ -38,13 +38,13 @@ class Draft:
         self.layers: list[Layer] = []
         self.steps: list[TimedStep] = []
         self.rules: list[Rule] = []
-        self.markers: list[tuple[int, str, int]] = []
+        self.markers: list[Onset] = []  # Besides those of its stimuli.
         self.awaited = Awaited()
         self.visible: tuple[int, ...] = ()  # Ruled layers that are drawn at first.
         self.rows: dict[Stimulus, int] = {}  # Each watched stimulus's row in the ledger.
         self._aois: list[Aoi] = []
         self._layer_of: dict[Stimulus, int] = {}
-        self._layer_of_part: dict[Stimulus, int] = {}
+        self._layers_with: dict[Stimulus, list[int]] = {}  # Its own, and those it is a part of.
         self._names: dict[Stimulus, str] = {}
         self._name_counts: Counter[str] = Counter()
         self._elements = ElementCount()
@@ -70,16 +70,15 @@ class Draft:
         name, number = self._name_of(drawn), len(self.layers)
         if number == MAX_LAYERS:
             raise ValueError(f"A phase can hold {MAX_LAYERS} stimuli. Join some in a Group.")
-        if drawn.marker:
-            self.markers.append((number, name, drawn.marker))
+        self._layers_with.setdefault(drawn, []).append(number)
         for part in parts_of(drawn):
             if isinstance(part, Locked):
                 raise ValueError(f"A {type(part).__name__} cannot be part of another stimulus.")
             if any(part.velocity_deg_per_s) and part.velocity_deg_per_s != drawn.velocity_deg_per_s:
                 raise ValueError(f"A part of {name!r} cannot move alone. Give the whole its speed.")
             if part.marker:
-                self.markers.append((number, self._name_of(part), part.marker))
-            self._layer_of_part[part] = number
+                self._name_of(part)  # Namesakes are numbered in the order of drawing.
+            self._layers_with.setdefault(part, []).append(number)
         marks, aperture = tuple(self._elements.of(marks_of(drawn, self.screen))), None
         if isinstance(drawn, GazeWindow):
             marks, aperture = (self._blank, *marks), drawn.aperture(self.screen)
@@ -103,6 +102,8 @@ class Draft:
             if len(self._aois) == MAX_AOIS:
                 raise ValueError(f"A phase can watch {MAX_AOIS} AOIs.")
             name, velocity = self._name_of(watched), self._velocity_px_per_s(watched)
+            if layers := self._carriers(watched):  # A part moves with its whole.
+                velocity = self.layers[self._layer_of.get(watched, layers[0])].velocity_px_per_s
             self.rows[watched] = len(self._aois)
             self._aois.append(Aoi(name, area or watched.area(self.screen), velocity))
         return self._aois[self.rows[watched]]
@@ -132,14 +133,14 @@ class Draft:
         return replace(aoi, name=name)
 
     def layer_of(self, drawn: Stimulus) -> int:
-        if (layer := self._carrier(drawn)) < 0:
+        """The first of the layers that draw it."""
+        if not (layers := self._carriers(drawn)):
             raise ValueError(f"The phase {self.name!r} never draws {self._name_of(drawn)!r}.")
-        return layer
+        return layers[0]
 
-    def _carrier(self, shown: Stimulus) -> int:
-        """The layer that puts a stimulus on screen, or -1."""
-        shown = shown.source if isinstance(shown, Word) else shown
-        return self._layer_of.get(shown, self._layer_of_part.get(shown, -1))
+    def _carriers(self, shown: Stimulus) -> list[int]:
+        """The layers that put a stimulus on screen."""
+        return self._layers_with.get(shown.source if isinstance(shown, Word) else shown, [])
 
     def _on_screen(self, aoi: Aoi) -> Aoi:
         box, screen = bounds(aoi.shape), self.screen
@@ -164,21 +165,30 @@ class Draft:
             cover = (len(layers),) if "blank" in policies else ()
             layers += (Layer((self._blank,), "gaze lost", ruled=True),) * len(cover)
             rules += (Rule(Aoi("gaze", everywhere(self.screen)), hides=cover),)
+        carriers = [self._carriers(each) or [-1] for each in self.rows]
         return PhasePlan(
             name=self.name,
             layers=layers,
             steps=tuple(self.steps),
             rules=rules,
             aois=tuple(self._aois),
-            aoi_layers=tuple(map(self._carrier, self.rows)),
+            aoi_layers=tuple(each[0] for each in carriers),
+            more_aoi_layers=tuple((row, i) for row, each in enumerate(carriers) for i in each[1:]),
             awaited=self.awaited,
             visible=self.visible,
-            markers=tuple(self.markers),
-            carried_over=tuple(map(self._carrier, on_screen)),
+            markers=(*self._onsets(on_screen), *self.markers),
             cover=cover,
             blink_grace_ms=blink_grace_ms,
             visit_ms=visit_ms,
         )
+
+    def _onsets(self, on_screen: Iterable[Stimulus]) -> list[Onset]:
+        carried_over = {part for each in on_screen for part in (each, *parts_of(each))}
+        return [
+            Onset(self._name_of(each), each.marker, tuple(layers), each in carried_over)
+            for each, layers in self._layers_with.items()
+            if each.marker
+        ]
 
     def _name_of(self, named: Stimulus) -> str:
         if not isinstance(named, Stimulus):

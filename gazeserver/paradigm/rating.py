@@ -122,7 +122,7 @@ class Rating(RigBase[S, T]):
         if len(names := key_names(keys)) != 3:
             raise ValueError("A rating takes three keys: to lower, to raise and to confirm.")
         lower, higher, confirm = names
-        shown = start = _on_scale(start)
+        shown = start = _on_scale(float(start))
         draft, marker, line = self._draft_scale(scale, also, name, start)
         draft.visible = (marker,)
         draft.awaited = Awaited(

@@ -197,5 +197,7 @@ def _as_row(result: Any, returned_by: str) -> dict[str, Value]:
                 f"`{returned_by}` returns a {type(value).__name__} as {name!r}. "
                 "A column holds a number, a text, True, False or None."
             )
+        if type(value) is int and not -(2**63) <= value < 2**64:
+            raise ValueError(f"`{returned_by}` returns over 64 bits as {name!r}. Make it a text.")
         row[str(name)] = value
     return row

@@ -13,7 +13,10 @@ from protocol.display import Awaited
 
 
 def listed_steps(schedule: Iterable[tuple[Stimuli, float]]) -> list[tuple[Stimuli, float]]:
-    return at_most(MAX_STEPS, schedule, "A schedule can have {} steps.")
+    steps = at_most(MAX_STEPS, schedule, "A schedule can have {} steps.")
+    if any(isinstance(step, Stimulus) for step in steps):
+        raise TypeError("A schedule is a list of pairs, as in [(cue, 200), (None, 500)].")
+    return steps
 
 
 class Viewing(RigBase[S, T]):
@@ -74,6 +77,8 @@ class Viewing(RigBase[S, T]):
         name: str = "reveal",
     ) -> Ledger:
         """A key shows its stimulus, which stays until another's key is pressed."""
+        if not isinstance(stimuli, Mapping):
+            raise TypeError('Give each key its stimulus, as in {"f": left, "j": right}.')
         draft = self._draft(name, also)
         keys = key_names(stimuli)
         layers = [draft.draw(each, ruled=True) for each in stimuli.values()]

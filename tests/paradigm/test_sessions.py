@@ -1,6 +1,7 @@
 """A lab's own paradigm file, with its mistakes."""
 
 import csv
+import gc
 import random
 import textwrap
 
@@ -66,6 +67,10 @@ def read(file):
         ("Paradigm(trial=trial, blocks=list, farewell='Bye')", "`farewell` takes a function"),
         ("rig.fixate()", "await"),
         ("rig.fixate().rt_ms", "await"),
+        ("trial(rig, plan)", "trial(...) does nothing without `await`"),
+        ("await rig.play((Cross(), 100))", "list of pairs"),
+        ("await rig.reveal_on_key([Cross()], 100)", "Give each key"),
+        ("await rig.show(Cross(), '100')", "a number of ms"),
         ("Cross(color=(1.0, 0, 0))", "whole numbers"),
         ("await rig.choose_by_key(['f', 'j'])", "Give each key"),
         ("(await rig.show([Cross(name='a'), Cross(name='a')], 50))['a']", "Several AOIs"),
@@ -105,6 +110,31 @@ def test_a_mistake_is_reported_at_its_own_line(tmp_path, mistake, said):
         run(tmp_path, f"await rig.fixate()\n{mistake}\nawait rig.fixate()")
     assert said in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+@pytest.mark.filterwarnings("ignore:coroutine")
+def test_a_helper_that_is_awaited_later_or_cut_off_by_a_retry_is_no_mistake(tmp_path):
+    body = """\
+async def flash():
+    await rig.show(Cross(), 20)
+later = []
+later.append(flash())
+if rig.random.random() < 0.5:
+    rig.retry("Again.")
+await later[0]"""
+    assert len(run(tmp_path, body, seed=1, trials=6)) == 6
+    assert read(tmp_path / "out" / "attempts.csv")
+    gc.collect()  # Python warns when the unstarted ones are freed.
+
+
+def test_a_number_too_large_to_store_is_refused_by_its_column(tmp_path):
+    with pytest.raises(InputError, match="64 bits as 'seed'"):
+        run(tmp_path, "return {'seed': 2**64}")
+
+
+def test_a_rating_may_start_at_a_numpy_number(tmp_path):
+    body = "return {'r': (await rig.rate_by_key(Scale(), start=rig.random.choice([0.2]))).value}"
+    assert all(0 <= float(row["r"]) <= 100 for row in run(tmp_path, body))
 
 
 def test_blocks_that_a_resumed_session_could_not_repeat_are_refused(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazeserver import Entry, Group, Rectangle, Settings
+from gazeserver import Cross, Entry, Group, Rectangle, Settings
 from protocol.clock import MS
 from protocol.codec import encode
 from protocol.display import Flip, Show
@@ -114,6 +114,36 @@ def test_a_stimulus_that_never_left_the_screen_sends_no_second_marker():
         await rig.show(Group([replace(right, marker=2)]), 100)
 
     assert [marker.code for marker in play(phases).all(Marker)] == [1, 2]
+
+
+def test_a_group_sends_its_markers_though_one_part_was_on_screen_already():
+    cross, target = Cross(marker=1), replace(right, marker=2)
+
+    async def phases(rig):
+        await rig.fixate(cross)
+        await rig.play([(Group([cross, target], marker=3), 100), (cross, 100), (target, 100)])
+
+    markers = play(phases, looking((CENTRE, 1000))).all(Marker)
+    assert [marker.code for marker in markers] == [1, 3, 2, 2]
+
+
+def test_a_stimulus_is_shown_in_every_group_that_holds_it_and_alone():
+    schedule = [(Group([left, right]), 100), (right, 100), (left, 100), (Group([left]), 100)]
+    ledger = play(lambda rig: rig.play(schedule), looking((LEFT, 1000))).result
+    assert (ledger[left].shown_ms, ledger[left].seen_ms) == pytest.approx((300, 300))
+    assert (ledger.onset_ms(left), ledger[right].shown_ms) == (0, pytest.approx(200))
+
+
+def test_a_trigger_is_armed_by_the_first_group_that_shows_its_stimulus():
+    schedule, entry = [(Group([left]), 200), (left, 200)], Entry(right, after=left)
+    phase = lambda rig: rig.present(schedule=schedule, triggers=entry)  # noqa: E731
+    assert play(phase, looking((RIGHT, 150), (CENTRE, 900))).result.fired(entry)
+
+
+def test_the_aoi_of_a_part_moves_with_its_group():
+    group = Group([left], velocity_deg_per_s=(10, 0))
+    ledger = play(lambda rig: rig.play([(group, 1000)], watch=left), looking((LEFT, 2000))).result
+    assert ledger[left].looked_ms == ledger[group].looked_ms == pytest.approx(300, abs=1)
 
 
 @pytest.mark.parametrize(

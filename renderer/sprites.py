@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from protocol.geometry import Polygon, Rect
+from protocol.limits import MAX_SIDE_PX
 from protocol.marks import Color, Dots, Figure, Lettering, Mark, Picture, Pixels, Stroke
 from renderer import coverage, text
 from renderer.images import read_image
 
 WHITE: Color = (255, 255, 255)
-# A mark keeps what a move across the screen could bring into view: this many screens each way.
+# A vast mark keeps what a gaze-locked move could bring into view: this many screens each way.
 _REACH = 1.25
 _TILE_PX = 8
 
@@ -58,9 +59,14 @@ def rasterize(mark: Mark, screen_px: tuple[int, int], scale: float, folder: str)
 
 def _cropped(box: Rect, screen_px: tuple[int, int]) -> tuple[int, int, int, int]:
     """Left, top, width and height of the whole pixels worth keeping."""
+    # A strip that takes no more memory stays whole, since all of it may scroll into view.
+    is_vast = (
+        box.width * box.height > (2 * _REACH) ** 2 * math.prod(screen_px)
+        or max(box.width, box.height) > MAX_SIDE_PX
+    )
 
     def span(low: float, high: float, screen: int) -> tuple[int, int]:
-        if high - low > 2 * _REACH * screen:
+        if is_vast and high - low > 2 * _REACH * screen:
             low, high = max(low, -_REACH * screen), min(high, _REACH * screen)
         return math.floor(low), max(1, math.ceil(high) - math.floor(low))
 

@@ -5,7 +5,7 @@ Drawing and measuring share one layout, and neither needs OpenGL.
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import accumulate, groupby, pairwise
 from operator import itemgetter
@@ -46,6 +46,11 @@ class _Line(NamedTuple):
     middle_px: float
 
 
+def _spans(pieces: Iterable[str], start: int = 0) -> Iterator[tuple[int, int]]:
+    """The start and end of each. ICU's own offsets count an emoji as two characters."""
+    return pairwise(accumulate(map(len, pieces), initial=start))
+
+
 @cache
 def _script(character: str) -> str:
     buffer = hb.Buffer()
@@ -73,7 +78,7 @@ class _Paragraph:
         self._fonts: list[Font] = []
         self.word_starts: set[int] = set()
         # A word comes from one font if any has all of it, or its letters would not join.
-        for start, end in WordBreaker(text, _LOCALE).segments():
+        for start, end in _spans(WordBreaker(text, _LOCALE)):
             self.word_starts.add(start)
             word = text[start:end]
             for part in [word] if font_for(word, wanted) else CharacterBreaker(word, _LOCALE):
@@ -130,12 +135,11 @@ class _Paragraph:
             return reach_px[trimmed(start, end)[1]] - reach_px[start] <= width_px + 1e-6
 
         line_start = 0
-        for start, end in LineBreaker(self.text, _LOCALE).segments():
-            breaks = [start, end]
+        for start, end in _spans(LineBreaker(self.text, _LOCALE)):
+            pieces = [(start, end)]
             if not fits(start, end):  # A word wider than the block breaks between letters.
-                letters = CharacterBreaker(self.text[start:end], _LOCALE).segments()
-                breaks = [start, *(start + letter_end for _, letter_end in letters)]
-            for before, after in pairwise(breaks):
+                pieces = list(_spans(CharacterBreaker(self.text[start:end], _LOCALE), start))
+            for before, after in pieces:
                 if before > line_start and not fits(line_start, after):
                     yield trimmed(line_start, before)
                     line_start = before
@@ -179,7 +183,7 @@ def _word_spans(line: _Line) -> Iterator[tuple[int, int]]:
     text, word_starts = line.paragraph.text, line.paragraph.word_starts
     for match in re.compile(r"\S+").finditer(text, line.start, line.end):
         start, end = match.span()
-        may_break = {start + i for i, _ in LineBreaker(match[0], _LOCALE).segments()}
+        may_break = {i for i, _ in _spans(LineBreaker(match[0], _LOCALE), start)}
         inner = [
             i
             for i in range(start + 1, end)

@@ -29,7 +29,7 @@ def from_the_left(text):
 
 
 @given(
-    st.lists(st.text("abcdefghWij.,", min_size=1, max_size=8), min_size=1, max_size=30),
+    st.lists(st.text("abcdefghWij.,\U0001d49c", min_size=1, max_size=8), min_size=1, max_size=30),
     st.sampled_from(["left", "center", "right"]),
 )
 def test_wrapped_words_keep_their_order_and_stay_in_the_block(words, align):
@@ -72,6 +72,10 @@ def test_letters_join(joined, apart):
         ("สวัสดีครับ", ("สวัสดี", "ครับ")),
         ("It's well-known,\tand/or (not).", ("It's", "well-known,", "and/or", "(not).")),
         ("one\r\n\r\ntwo", ("one", "two")),
+        (
+            "😀😀 well 😀 done, שלום 我们喜欢",
+            ("😀", "😀", "well", "😀", "done,", "שלום", "我们", "喜欢"),
+        ),
         ("", ()),
         (" \n ", ()),
     ],
@@ -86,8 +90,20 @@ def test_a_monospaced_font_keeps_every_letter_in_its_cell():
     assert real.boxes == masked.boxes
 
 
-def test_a_word_wider_than_the_block_is_broken():
-    assert max(box.width for box in measure("m" * 30, width_px=100).boxes) <= 100
+@pytest.mark.parametrize("letter", ["m", "\U0001d49c"])
+def test_a_word_wider_than_the_block_is_broken(letter):
+    measured = measure(letter * 30, width_px=100)
+    assert "".join(measured.words) == letter * 30
+    assert max(box.width for box in measured.boxes) <= 100
+
+
+@pytest.mark.parametrize(("text", "width_px"), [("word " * 80, 6000), ("word\n" * 200, 600)])
+def test_a_text_of_many_screens_stays_whole_for_scrolling(text, width_px):
+    one, whole = (
+        rasterize(lettering(each, width_px), (640, 480), 1.0, ".").pixels.sum(dtype=float)
+        for each in ("word", text)
+    )
+    assert whole == pytest.approx(one * text.count("word"), rel=0.01)
 
 
 def test_a_font_file_is_found_beside_the_paradigm(tmp_path):

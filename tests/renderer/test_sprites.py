@@ -101,6 +101,32 @@ def test_deep_grey_levels_are_scaled_or_refused_but_never_clipped(tmp_path):
             sprite(Picture("a.tif", Rect(0, 0, 4, 4)), folder=tmp_path)
 
 
+def test_deep_grey_means_what_its_file_says(tmp_path):
+    def shown(name):
+        return tuple(sprite(Picture(name, Rect(0, 0, 4, 4)), folder=tmp_path).pixels[2, 2])
+
+    dark = Image.new("I;16", (4, 4), 0x2020)
+    dark.save(tmp_path / "clear.png", transparency=0x2020)
+    dark.save(tmp_path / "opaque.png", transparency=0x2021)
+    dark.save(tmp_path / "inverted.tif", tiffinfo={262: 0})
+    dark.save(tmp_path / "16.tif")
+    bits = b"\x02\x01\x03\x00\x01\x00\x00\x00"  # The tag's head. Pillow writes no 12-bit file.
+    twelve = (tmp_path / "16.tif").read_bytes().replace(bits + b"\x10", bits + b"\x0c")
+    (tmp_path / "12.tif").write_bytes(twelve[:-32] + b"\x80\x08\x00" * 11)
+    assert shown("clear.png") == (0, 0, 0, 0)
+    assert shown("opaque.png") == shown("16.tif") == (32, 32, 32, 255)
+    assert shown("inverted.tif") == (223, 223, 223, 255)
+    assert shown("12.tif") == (128, 128, 128, 255)
+
+
+def test_a_png_that_was_copied_only_in_part_is_named(tmp_path):
+    Image.new("RGB", (200, 200)).save(path := tmp_path / "a.png", compress_level=0)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:1000].ljust(len(whole), b"\0"))
+    with pytest.raises(InputError, match=r"a\.png cannot be read"):
+        sprite(Picture("a.png", Rect(0, 0, 4, 4)), folder=tmp_path)
+
+
 def test_a_photograph_is_turned_upright_and_keeps_its_proportions(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6  # The camera was held on its side.

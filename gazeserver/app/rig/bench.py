@@ -52,7 +52,7 @@ def restless_gaze(aois: tuple[Aoi, ...], seconds: float, rate_hz: int = 1000) ->
     spots = np.array([bounds(aoi.shape).center for aoi in aois])[
         random.integers(len(aois), size=stays)
     ]
-    spots[::2] = 0
+    spots[::2] = 1  # A gaze table's (0, 0) is read as lost gaze.
     lengths = (random.uniform(0.04, 0.12, stays) * rate_hz).round().astype(int)
     samples = lost_samples(count)
     samples["period_ns"] = 1000 * MS / rate_hz

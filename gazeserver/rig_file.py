@@ -54,7 +54,9 @@ calibration = "HV9"
 _Side = Annotated[int, Field(ge=64, le=MAX_SIDE_PX)]
 _Centimetres = Annotated[float, Field(ge=5, le=1000)]
 _PIXEL_SHAPE_TOLERANCE = 0.03
-_QUOTED_OR_NOT = BeforeValidator(lambda value: int(value) if isinstance(value, str) else value)
+_QUOTED_OR_NOT = BeforeValidator(
+    lambda value: int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+)
 
 
 def _in_case(change: Callable[[str], str]) -> BeforeValidator:
@@ -127,10 +129,14 @@ def read_rig(path: Path) -> RigFile:
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path}: {error}. A line is name = value, with plain spaces; numbers have a decimal "
-            "point and no unit, and text stands in quotes."
+            "point and no unit, text stands in straight quotes, and true and false are lower case."
         ) from None
     except ValidationError as error:
-        raise InputError(f"{path}: {describe_invalid(error)}. Mend it there.") from None
+        is_unfilled = all(problem["type"] == "missing" for problem in error.errors())
+        mend = 'Fill in the screen\'s five measures, and remove the "#" before each'
+        raise InputError(
+            f"{path}: {describe_invalid(error)}. {mend if is_unfilled else 'Mend it there'}."
+        ) from None
 
 
 def write_template(path: Path) -> None:

@@ -164,7 +164,9 @@ def test_the_rig_file_as_people_type_it(tmp_path):
     )
     assert read(re.sub(r"# (\w+_(px|cm))", r"\1", TEMPLATE)).screen.distance_cm == 60
     for text, cause in [
-        (TEMPLATE, "width_px"),
+        (TEMPLATE, 'width_px.*remove the "#"'),
+        (RIG.replace("false", "False"), "lower case"),
+        (RIG + 'link_filter = "standard"', "0, 1 or 2"),
         (RIG.replace("= 52", "= 52,0"), "decimal point"),
         (RIG.replace("= 39", "= 29"), "Measure the lit"),
         (RIG.replace("127.0.0.1", ""), "address"),

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from gazeserver.paradigm.stimuli import ink_on, rgb
 from protocol.codec import Message
 from protocol.display import Beep, Scene
 from protocol.geometry import Ellipse, Point, Rect, Screen
@@ -28,7 +29,7 @@ _COLORS = {1: _WHITE, 2: _WHITE, 3: _GREEN, 4: _RED, 5: _RED}
 class Screens:
     def __init__(self, screen: Screen, background: Color, send: Callable[[Message], None]) -> None:
         self._screen, self._background, self._send = screen, background, send
-        self._ink = _WHITE if sum(background) < 400 else (0, 0, 0)
+        self._ink = rgb(ink_on(background))
         self._numbers = count(-1, -1)
         self.menu = _MENU  # Empty in a drift check.
         self.has_shown_target = False
@@ -104,9 +105,9 @@ class Screens:
         )
         self._overlay, self._overlay_units = [], units
         draw_overlay()
-        rgb = self._palette.take(self._image, axis=0, mode="clip").tobytes()
+        levels = self._palette.take(self._image, axis=0, mode="clip").tobytes()
         self._show(
-            Pixels(width, height, rgb, self._box),
+            Pixels(width, height, levels, self._box),
             *self._overlay,
             self._text(self._title or " ", 0.15),
             self._text(_CAMERA_KEYS, 0.85),

@@ -10,7 +10,7 @@ import pandas as pd
 from gazeserver.analysis.sources import SIDE_WORDS, Column, Part, completed, read_measures
 from gazeserver.analysis.study import AUTHORS, CONDITIONS, SHORT_SAMPLING_MS
 from protocol.errors import InputError
-from protocol.tables import Table, column_key, find_header, read_table, read_text
+from protocol.tables import Table, column_key, find_header, read_table
 
 EXPERIMENT_1_SAMPLING_MS = 4000.0
 # Any of these marks a main table as Experiment 2's.
@@ -95,10 +95,10 @@ GLAM_INPUT = Layout(
 )
 
 
-def read_authors_table(path: Path) -> list[Part] | None:
+def read_authors_table(path: Path, text: str) -> list[Part] | None:
     """None if the file is not one of their tables."""
     layouts = (MAIN, RAW, GLAM_INPUT)
-    found = find_header(read_text(path), lambda keys: any(_fit(it, keys) >= 4 for it in layouts))
+    found = find_header(text, lambda keys: any(_fit(it, keys) >= 4 for it in layouts))
     if not found:
         return None
     keys = [column_key(name) for name in found[1][1]]

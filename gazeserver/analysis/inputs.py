@@ -1,5 +1,7 @@
 """From the paths that a user names to one study for each experiment among them."""
 
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from gazeserver.analysis.sources import Part
 from gazeserver.analysis.study import CONDITIONS, Study
 from gazeserver.session.layout import JOURNAL, TRIALS
 from protocol.errors import InputError
+from protocol.tables import read_text
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -26,8 +29,12 @@ def read_studies(paths: Sequence[Path]) -> tuple[list[Study], list[str]]:
     if len(examples) > 1:
         kinds = " and ".join(f"{source} ({path})" for source, path in examples.items())
         raise InputError(f"These paths mix {kinds}. Analyse each kind on its own.")
-    experiments = sorted({part.experiment for part in parts})
-    return [assemble([p for p in parts if p.experiment == n]) for n in experiments], notes
+    studies = []
+    for experiment in sorted({part.experiment for part in parts}):
+        own = [part for part in parts if part.experiment == experiment]
+        studies.append(assemble(own))
+        notes += _odd_settings(own)
+    return studies, list(dict.fromkeys(notes))
 
 
 def assemble(parts: list[Part]) -> Study:
@@ -46,7 +53,7 @@ def assemble(parts: list[Part]) -> Study:
             if (first := origins.setdefault((name, part.condition), part.path)) != part.path:
                 raise InputError(
                     f"Participant {name} has {part.condition} trials in both {first} and "
-                    f"{part.path}. Name only one of them."
+                    f"{part.path}. Name only one of them, or move the other out of the folder."
                 )
 
     trials = pd.concat([part.trials for part in parts], ignore_index=True)
@@ -67,13 +74,31 @@ def assemble(parts: list[Part]) -> Study:
     )
 
 
+def _odd_settings(parts: list[Part]) -> list[str]:
+    """A pilot, or a session of another variant, would otherwise be pooled unnoticed."""
+    odd: defaultdict[Path, list[str]] = defaultdict(list)
+    for name in sorted({name for part in parts for name in part.settings}):
+        values = {p.path.parent: str(p.settings[name]) for p in parts if name in p.settings}
+        ((usual, _),) = Counter(values.values()).most_common(1)
+        for folder, value in values.items():
+            if value != usual:
+                odd[folder].append(f"{name} is {value}, not {usual}")
+    alike = defaultdict(list)
+    for folder, differences in odd.items():
+        alike["; ".join(differences)].append(str(folder))
+    return [
+        f"Settings differ from the other sessions' in {', '.join(folders)}: {differences}."
+        for differences, folders in alike.items()
+    ]
+
+
 def _read(path: Path, notes: list[str]) -> list[Part]:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.name in (JOURNAL, TRIALS) and (path.parent / JOURNAL).exists():
         path = path.parent
     if path.is_file():
-        if parts := read_authors_table(path):
+        if parts := read_authors_table(path, read_text(path)):
             return parts
         raise InputError(
             f"{path} is not one of the authors' tables: no row names columns such as Response1 "
@@ -91,12 +116,16 @@ def _read_folder(folder: Path, notes: list[str]) -> Iterator[Part]:
     """Tables directly inside, and sessions at any depth."""
     for path in sorted(folder.glob("*")):
         if path.is_file() and path.suffix.casefold() in TABLE_SUFFIXES:
-            if parts := read_authors_table(path):
+            try:
+                text = read_text(path)
+            except InputError as reason:  # Somebody's notes, as likely as not.
+                notes.append(f"Passed over: {reason}")
+                continue
+            if parts := read_authors_table(path, text):
                 yield from parts
             else:
                 notes.append(f"Passed over: {path} is not one of the authors' tables.")
-    files = (path for name in (JOURNAL, TRIALS) for path in folder.rglob(name))
-    for session in sorted({path.parent for path in files}):
+    for session in _session_folders(folder, notes):
         if not (session / JOURNAL).exists():
             notes.append(f"Passed over: {session} has no {JOURNAL} to say whose trials it holds.")
             continue
@@ -104,3 +133,20 @@ def _read_folder(folder: Path, notes: list[str]) -> Iterator[Part]:
             yield read_session(session, notes)
         except NothingToAnalyseError as reason:
             notes.append(f"Passed over: {reason}")
+
+
+def _session_folders(top: Path, notes: list[str]) -> Iterator[Path]:
+    """`rglob` would pass in silence over linked folders, and those that it cannot open."""
+
+    def passed_over(error: OSError) -> None:
+        notes.append(f"Passed over: cannot open {error.filename} ({error.strerror}).")
+
+    seen = set()
+    for name, inner, files in os.walk(top, onerror=passed_over, followlinks=True):
+        if (real := Path(name).resolve()) in seen:
+            inner.clear()
+            continue
+        seen.add(real)
+        inner.sort()
+        if JOURNAL in files or TRIALS in files:
+            yield Path(name)

@@ -65,7 +65,10 @@ def analyse(paths: Sequence[Path], options: Options, progress: Progress = no_pro
     people = {name for study in studies for name in study.trials["participant"].unique()}
     for name in options.screening.exclude:
         if name not in people:
-            raise InputError(f"--exclude names {name!r}, but there is no such participant.")
+            raise InputError(
+                f"--exclude names {name!r}, but there is no such participant. "
+                f"There are: {', '.join(sorted(people))}."
+            )
     if options.screening.exclude and len(studies) > 1:
         raise InputError("--exclude could mean either experiment. Analyse one at a time.")
     experiments = [analyse_study(study, options, progress) for study in studies]

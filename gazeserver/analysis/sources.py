@@ -1,7 +1,7 @@
 """What every reader of trials shares: columns checked and converted to the study's measures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +34,7 @@ class Part:
     trials: pd.DataFrame
     lacking: dict[str, str]  # Why a measure has no values.
     screened: bool = False  # By the authors.
+    settings: Mapping[str, object] = field(default_factory=dict)  # A session's.
 
     def __post_init__(self) -> None:
         numbered = self.trials[["participant", "trial"]].dropna()

@@ -80,6 +80,15 @@ def test_chains_cut_short_are_reported_as_unconverged(monkeypatch):
     assert not posterior.converged
 
 
+def test_a_participant_who_never_looked_is_named(few, cli, tmp_path):
+    table = few("exp2_data_free", 2).copy()
+    table.loc[table.participant == 1, ["LeftTime", "RightTime"]] = 0
+    table.to_csv(tmp_path / "two.csv")
+    _, result, _ = cli("analyze", tmp_path, "--out", tmp_path, "--only", "glam", "--glam", "ml")
+    assert result["glam"]["free"]["participants"] == 1
+    assert "time on a patch" in result["skipped"]["glam_free_1"]
+
+
 def test_the_bayesian_comparison_of_one_real_participant(few, cli, tmp_path):
     table = few("exp2_data_free")
     table[table.participant == 9].to_csv(tmp_path / "nine.csv")

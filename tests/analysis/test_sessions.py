@@ -6,11 +6,14 @@ from contextlib import closing
 
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from pytest import approx
 
 from gazeserver.analysis.economic import EconomicModel
+from gazeserver.analysis.figures.behaviour import change_by_time_shown
 from gazeserver.analysis.inputs import read_studies
 from gazeserver.analysis.sessions import design_of
+from gazeserver.analysis.study import Study
 from gazeserver.app.driving.displays import DisplayOptions
 from gazeserver.app.sessions.request import Request
 from gazeserver.app.sessions.running import Run
@@ -98,7 +101,7 @@ def test_an_edited_trials_table_is_read_and_what_it_lacks_is_named(cli, tmp_path
     pd.read_csv(path)[1:].drop(columns="seen_left_ms").to_csv(path, sep=";", decimal=",")
     _, result, err = cli("analyze", tmp_path, "--out", tmp_path / "out", "--only", "behaviour")
     assert result["skipped"]["sampling_bias"] == f"{path} has no column seen_left_ms."
-    assert "has 5 trials, but the session finished 6" in err
+    assert "has 5 main trials, but the session finished 6" in err
     path.write_text(path.read_text() + path.read_text().splitlines()[-1])
     with pytest.raises(InputError, match="trial 6 of participant p more than once"):
         read_studies([tmp_path])
@@ -116,7 +119,55 @@ def test_the_hosts_mouse_is_no_real_session_and_a_broken_one_is_named(tmp_path):
     with pytest.raises(InputError, match=r"mix sessions with the mouse .* and real sessions"):
         read_studies([tmp_path])
     assert read_studies([real])[1] == []
-    assert read_studies([mouse])[1] == [f"{mouse} stopped early. Its 2 trials were analysed."]
+    assert read_studies([mouse])[1] == [f"{mouse} stopped early, after 2 main trials."]
+
+
+def test_another_sessions_table_is_not_counted_twice(tmp_path):
+    first, second = (
+        simulate(tmp_path / n, "kaanders-exp2-free", n, int(n), trials=3) for n in "12"
+    )
+    rounded = pd.read_csv(first / "trials.csv").round()
+    rounded.loc[0, "rt1_ms"] = 5
+    rounded.to_csv(first / "trials.csv")
+    assert len(read_studies([tmp_path])[0][0].trials) == 6
+    shutil.copy(first / "trials.csv", second)
+    with pytest.raises(InputError, match="another session's table"):
+        read_studies([tmp_path])
+    (second / "trials.csv").unlink()
+    with pytest.raises(InputError, match="--resume, which writes it anew"):
+        read_studies([tmp_path])
+
+
+def test_a_search_follows_links_and_names_what_is_odd(tmp_path):
+    data, paradigm = tmp_path / "data", "kaanders-exp2-free"
+    simulate(tmp_path / "elsewhere", paradigm, "1", 1, trials=2)
+    simulate(data / "2", paradigm, "2", 2, trials=2, faults="blinks=60x500")
+    simulate(data / "pilot", paradigm, "3", 3, trials=1, settings={"first_viewing_ms": 900})
+    (data / "1").symlink_to(tmp_path / "elsewhere")
+    (data / "loop").symlink_to(data)
+    (data / "notes.txt").write_text("2 wears glasses", encoding="utf-16")
+    (study,), (passed_over, lost, settings) = read_studies([data, data / "2"])
+    assert list(study.trials.participant) == list("11223")
+    assert passed_over.startswith(f"Passed over: {data / 'notes.txt'} is not UTF-8")
+    sums = pd.read_csv(data / "2/trials.csv")[["no_gaze_ms", "sampling_ms"]].sum()
+    assert lost.startswith(f"{data / '2'} has no gaze for {sums.no_gaze_ms / sums.sampling_ms:.0%}")
+    assert settings.endswith("pilot: --trials is 1, not 2; first_viewing_ms is 900.0, not 500.0.")
+
+
+def test_a_study_in_which_everyone_is_yoked_is_not_odd(tmp_path):
+    for name in "12":
+        free = simulate(tmp_path / name / "free", "kaanders-exp2-free", name, int(name), trials=1)
+        yoke = {"yoke": str(free)}
+        simulate(tmp_path / name / "fixed", "kaanders-exp2-fixed", name, 0, trials=1, settings=yoke)
+    assert read_studies([tmp_path])[1] == []
+
+
+def test_yoked_shares_are_plotted_in_bins():
+    shown_ms = pd.Series(range(2400, 2600, 10), dtype=float)
+    trials = pd.DataFrame({"shown_left_ms": shown_ms, "shown_right_ms": 0, "left2": [0, 1] * 10})
+    trials = trials.assign(participant="p", condition="fixed", left1=1, sampling_ms=5000)
+    change_by_time_shown(Study(2, "", trials), figure := Figure())
+    assert figure.axes[0].lines[0].get_xydata().tolist() == [approx([0.5, 0.5])]
 
 
 def test_a_copy_of_a_built_in_is_known_by_its_name():

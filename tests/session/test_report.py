@@ -57,6 +57,16 @@ def test_the_study_has_every_part(view, tmp_path):
         assert page.locator(drawn).first.evaluate("e => e.getBBox().width") > 20
 
 
+def test_the_methods_count_samples_that_never_arrived(view, tmp_path):
+    lab_run("kaanders-exp2-free", trials=1, faults="dropouts=60x200").into(tmp_path / "study")
+    time_ms = load(tmp_path / "study").samples.tracker_ms
+    absent = round(time_ms.max() - time_ms.min()) + 1 - len(time_ms)
+    share = f"({100 * absent / (absent + len(time_ms)):.1f}%) never arrived"
+    assert f"{absent:,} of the session's samples {share}" in view(tmp_path / "study").inner_text(
+        "#methods"
+    )
+
+
 def test_awkward_texts_stay_text(view, whole):
     page = view(whole)
     assert page.locator("script").count() == 0

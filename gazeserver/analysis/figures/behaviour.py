@@ -1,6 +1,7 @@
 """Figures of choices and sampling, of the mixed models, and of the economic model."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from gazeserver.analysis.economic import EconomicModel
@@ -65,6 +66,12 @@ def bias_by_confidence(study: Study, figure: Figure) -> None:
     axes.set(xlabel="First confidence (z)", ylabel="Chosen − unchosen time (z)")
 
 
+def _share_bins(share: pd.Series) -> pd.Series:
+    """A mean of a few trials would swamp the scale, so such bins are left out."""
+    bins = bin_centres(share, 0.175, 0.825, 13)
+    return bins.where(bins.map(bins.value_counts()) >= 10)
+
+
 def change_by_share(study: Study, figure: Figure) -> None:
     axes = figure.subplots()
     for condition in study.conditions:
@@ -72,9 +79,7 @@ def change_by_share(study: Study, figure: Figure) -> None:
         rows = study.select("change", "chosen_ms", whole, conditions=[condition])
         rows = rows[rows[whole] > 0]
         share, colour = rows["chosen_ms"] / rows[whole], CONDITION_COLOURS[condition]
-        bins = bin_centres(share, 0.175, 0.825, 13)
-        # A mean of a few trials would swamp the scale.
-        bins = bins.where(bins.map(bins.value_counts()) >= 10)
+        bins = _share_bins(share)
         points_with_errors(axes, bins, rows["change"], color=colour, label=condition.title())
         if bins.nunique() >= 3:
             grid = np.linspace(bins.min(), bins.max())
@@ -86,11 +91,11 @@ def change_by_share(study: Study, figure: Figure) -> None:
 
 def change_by_time_shown(study: Study, figure: Figure) -> None:
     rows = study.select("change", "chosen_shown_ms", "sampling_ms", conditions=["fixed"])
-    share = (rows["chosen_shown_ms"] / rows["sampling_ms"]).round(2)
+    share = _share_bins(rows["chosen_shown_ms"] / rows["sampling_ms"])
     axes = figure.subplots()
     points_with_errors(axes, share, rows["change"], color=ORANGE, fmt="o-")
     axes.set(xlabel="Chosen patch's share of the time shown", ylabel="P(change of mind)")
-    axes.set(xlim=(0.15, 0.85), ylim=(0, 1.5 * axes.get_ylim()[1]))
+    axes.set(xlim=(0.15, 0.85), ylim=(0, min(1.03, 1.5 * axes.get_ylim()[1])))
 
 
 def coefficients(model: MixedModel, figure: Figure) -> None:

@@ -39,7 +39,9 @@ def _behaviour(findings: Findings) -> Plan:
         ),
     }
     if "fixed" in findings.study.conditions:
-        captions[behaviour.change_by_time_shown] = "Fixed viewing: changes of mind ± SEM."
+        captions[behaviour.change_by_time_shown] = (
+            "Fixed viewing: changes of mind ± SEM in bins of ten or more trials."
+        )
     for draw, caption in captions.items():
         yield draw.__name__, partial(draw, findings.study), caption
 

@@ -81,17 +81,18 @@ def gaze_influence(trials: pd.DataFrame) -> float:
 def analyse_glam(
     findings: Findings, method: Method, seed: int, jobs: int, progress: Progress = no_progress
 ) -> None:
-    sessions = []
-    for condition in findings.study.conditions:
+    study, sessions = findings.study, []
+    for condition in study.conditions:
         with findings.attempt(f"glam_{condition}"):
-            for name, rows in glam_trials(findings.study, condition).groupby(
-                "participant", sort=False
-            ):
+            usable = glam_trials(study, condition)
+            for name in study.select(conditions=[condition])["participant"].unique():
+                rows = usable[usable["participant"] == name]
                 if len(rows) >= FEWEST_TRIALS and rows["rt_ms"][::2].nunique() > 1:
                     sessions.append(rows)
                 else:
                     findings.skipped[f"glam_{condition}_{name}"] = (
-                        f"GLAM needs {FEWEST_TRIALS} or more trials with varied response times."
+                        f"GLAM needs {FEWEST_TRIALS} or more trials with time on a patch, and "
+                        "varied response times."
                     )
     if not sessions:
         return

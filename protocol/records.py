@@ -19,6 +19,8 @@ class Started(Message):
     display: Ready
     screen: Screen
     has_gaze: bool
+    # A gap of this many periods is time without gaze. A session stored without it keeps 1.
+    least_gap_periods: float = 1.0
 
 
 @message

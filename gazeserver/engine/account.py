@@ -28,7 +28,9 @@ class Account:
         self._firings = firings
         self._plan, self._rig, self._first, self._waiting = plan, rig, first, waiting
         grace_ns, visit_ns = ns_from_ms(plan.blink_grace_ms), ns_from_ms(plan.visit_ms)
-        self._counter = DwellCounter(plan.aois, rig.screen, first.flip_ns, grace_ns, visit_ns)
+        self._counter = DwellCounter(
+            plan.aois, rig.screen, first.flip_ns, grace_ns, visit_ns, rig.least_gap_periods
+        )
         self._aois_of_layer: dict[int, list[int]] = {}  # A text has one for each word.
         for aoi, layer in *enumerate(plan.aoi_layers), *plan.more_aoi_layers:
             self._aois_of_layer.setdefault(layer, []).append(aoi)

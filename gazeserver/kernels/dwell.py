@@ -21,7 +21,7 @@ _TALLY = np.dtype(
 _TOTALS = np.dtype(
     [(name, "i8") for name in ("start_ns", "grace_ns", "visit_ns", "samples", "missing")]
     + [(name, "i8") for name in ("covered_to_ns", "gaze_to_ns", "losses", "visits", "saccades")]
-    + [(name, "f8") for name in ("gaze_ns", "no_gaze_ns")]
+    + [(name, "f8") for name in ("gaze_ns", "no_gaze_ns", "least_gap_periods")]
 )
 _FOUND_AT_ONCE = 256
 
@@ -87,8 +87,10 @@ def _count(
             tallies[toggles[toggled, 1]].shown = toggles[toggled, 2]
             toggled += 1
         totals.samples += 1
-        if sample.time_ns - totals.covered_to_ns >= sample.period_ns:
-            totals.no_gaze_ns += sample.time_ns - totals.covered_to_ns
+        gap_ns = sample.time_ns - totals.covered_to_ns
+        # Up to a period at the start belongs to the sample before the phase.
+        if gap_ns >= sample.period_ns * (totals.least_gap_periods if totals.samples > 1 else 1.0):
+            totals.no_gaze_ns += gap_ns
         totals.covered_to_ns = sample.time_ns + round(sample.period_ns)
         x, y = sample.x_px, sample.y_px
         if math.isnan(x):
@@ -112,11 +114,17 @@ class DwellCounter:
     """Counts a phase's samples, in order, against what was on screen at the time of each."""
 
     def __init__(
-        self, aois: tuple[Aoi, ...], screen: Screen, start_ns: int, grace_ns: int, visit_ns: int
+        self,
+        aois: tuple[Aoi, ...],
+        screen: Screen,
+        start_ns: int,
+        grace_ns: int,
+        visit_ns: int,
+        least_gap_periods: float = 1.0,
     ) -> None:
         self.tallies = np.zeros(len(aois), _TALLY)
         totals = start_ns, grace_ns, visit_ns, 0, 0, start_ns, start_ns, 0, 0, 0, 0, 0
-        self._totals = np.array([totals], _TOTALS)
+        self._totals = np.array([(*totals, least_gap_periods)], _TOTALS)
         self._visits = np.empty((_FOUND_AT_ONCE + len(aois), 3), np.int64)
         self._saccades = np.empty((_FOUND_AT_ONCE, 6))
         self._workspace = (

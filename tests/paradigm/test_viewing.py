@@ -45,6 +45,13 @@ def test_a_patch_goes_when_the_blink_grace_ends(how):
     assert (gone.visible, gone.cause, gone.sample_ns, gone.late) == (False, "loss", 650 * MS, False)
 
 
+@pytest.mark.parametrize("rate_hz", [60, 120, 300, 1000])
+def test_single_absent_rows_are_time_without_gaze_at_any_rate(rate_hz):
+    gaze = samples_at([SCREEN.point_px(*LEFT)] * 3 * rate_hz, 1000 / rate_hz, start_ms=0.5)
+    ledger = reveal(np.delete(gaze, slice(9, None, 10))).result
+    assert (ledger[left].looked_ms, ledger.no_gaze_ms) == pytest.approx((1800, 200), abs=0.01)
+
+
 def test_the_blink_grace_is_a_setting():
     gaze = looking((LEFT, 500), (BLINK, 100), (LEFT, 2000))
     assert reveal(gaze, settings=Settings(blink_grace_ms=40)).all(Change)[0].sample_ns == 540 * MS

@@ -46,4 +46,5 @@ class Job:
                 f"The screen has {found[0]}x{found[1]} pixels, but the rig file says "
                 f"{screen.width_px}x{screen.height_px}. Change the screen's mode or the file."
             )
-        return Started(time_ns, display, screen, self.has_gaze)
+        # Stamps are rounded, so one absent row can leave a little less than a period.
+        return Started(time_ns, display, screen, self.has_gaze, least_gap_periods=0.75)

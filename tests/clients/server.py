@@ -56,7 +56,8 @@ class Server:
     def ending(self):
         """Its exit status, and its result or else its last line."""
         out, err = self.process.communicate(timeout=PATIENCE_S)
-        assert "Traceback" not in err, err
+        print(f"Exit status {self.process.returncode}: {err}")  # Shown if the test fails.
+        assert "Traceback" not in err
         return self.process.returncode, json.loads(out) if out else err.splitlines()[-1]
 
     def stop(self):

@@ -2,7 +2,8 @@
 
 From the renderer: Ready, Flip, Key, Pointer, Focus, Words, Failed.
 To the renderer: Setup, Scene, Show, Close, Prepare, MeasureWords, Gaze.
-From the parent: Operator. To the parent: the renderer's Invitation, Page, Hung, Failed.
+From the parent: Operator. To the parent: the renderer's Invitation, Page, Hung, Failed, and
+last of all Goodbye.
 """
 
 import gc
@@ -21,6 +22,7 @@ from protocol.errors import GazeError, InputError, SessionError
 from protocol.link import Link
 from protocol.records import Operator
 from protocol.samples import newest
+from protocol.serving import Goodbye
 from protocol.tracker import GazeSource
 
 if TYPE_CHECKING:
@@ -48,6 +50,7 @@ def main() -> None:
     except GazeError as error:
         parent.send(Failed(str(error), error.exit_status))
     finally:
+        parent.send(Goodbye())
         parent.close()
 
 

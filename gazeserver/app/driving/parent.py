@@ -19,10 +19,12 @@ from protocol.display import Failed
 from protocol.errors import InputError, SessionError
 from protocol.link import Invitation, Link
 from protocol.records import Finished, Hung, Operator, Page, Priority, Started
+from protocol.serving import Goodbye
 
 _POLL_MS = 20
 _GATHER_NS = SECOND // 4  # A flood of pages must not keep Ctrl-C from being heard.
 _LAST_PAGE_NS = 2 * SECOND  # What is left of a long closing once Ctrl-C has cut it short.
+_STRAGGLER_MS = 1000  # How long a loop that died without its goodbye is still listened to.
 
 
 class Reader(Protocol):
@@ -85,6 +87,7 @@ class _Family:
         self._renderer: Child | None = None
         self._finished: Finished | None = None
         self._failure: Failed | None = None
+        self._has_all = False
 
     def run(self) -> Finished:
         briefing = self._link.invite(), self._job.setup, pickle.dumps(self._job)
@@ -100,24 +103,18 @@ class _Family:
         if self._failure:
             error = InputError if self._failure.exit_status == 2 else SessionError
             raise error(self._failure.reason)
-        assert self._finished
-        return self._finished
+        return self._finished or Finished(f"The server process died ({self._loop.ending()}).", {})
 
     def _attend(self) -> None:
         while not self._link.accept(_POLL_MS / 1000) and not self._loop.ending():
             pass
-        while not (self._finished or self._failure):
+        while not (self._finished or self._failure or self._loop.ending()):
             self._receive()
             for order in self._orders():
                 self._link.send(Operator(order.action, now_ns(), order.reason))
                 if order.action == "abort":
                     self._finished = Finished(order.reason, {})
-            if ending := self._loop.ending():
-                while self._receive():
-                    pass
-                if not (self._finished or self._failure):
-                    self._finished = Finished(f"The server process died ({ending}).", {})
-            elif self._renderer and (ending := self._renderer.ending()):
+            if not self._finished and self._renderer and (ending := self._renderer.ending()):
                 self._finished = Finished(f"The renderer process died ({ending}).", {})
                 self._link.send(Operator("abort", now_ns(), self._finished.reason))
 
@@ -127,18 +124,20 @@ class _Family:
         if self._renderer:
             self._renderer.end(0.4)
         deadline_ns = now_ns() + round(self._job.closing_s * SECOND)
-        while now_ns() < deadline_ns:
-            has_ended = self._loop.ending()  # Asked first, or its last page could come in between.
-            if not self._receive() and has_ended:
-                break
+        while now_ns() < deadline_ns and not self._loop.ending():
+            self._receive()
             if any(order.action == "abort" for order in self._orders()):
                 deadline_ns = min(deadline_ns, now_ns() + _LAST_PAGE_NS)
+        self._loop.end(0)
+        # On a busy machine its last pages can arrive well after it has exited.
+        while not self._has_all and self._receive(_STRAGGLER_MS):
+            pass
 
-    def _receive(self) -> bool:
+    def _receive(self, timeout_ms: int = _POLL_MS) -> bool:
         """All that is waiting goes on as one page, so that a slow disk catches up."""
         waiting: list[Message] = []
         until_ns = now_ns() + _GATHER_NS
-        while received := self._link.receive(0 if waiting else _POLL_MS):
+        while received := self._link.receive(0 if waiting else timeout_ms):
             waiting.append(received)
             if now_ns() > until_ns:
                 break
@@ -158,10 +157,12 @@ class _Family:
                 self._finished = Finished(reason, {})
             elif isinstance(each, Failed) and not (self._finished and self._finished.reason):
                 self._failure = each
+            elif isinstance(each, Goodbye):
+                self._has_all = True
         return bool(waiting)
 
     def _start_renderer(self, invitation: Invitation) -> None:
-        if not self._finished:
+        if not (self._finished or self._loop.ending()):
             self._renderer = (
                 Child("gazeserver.app.remote.gateway", pickle.dumps((invitation, self._job.door)))
                 if self._job.door

@@ -25,12 +25,11 @@ _Method = Callable[Concatenate[_Rig, _P], Coroutine[Any, Any, _R]]
 
 def must_await(method: _Method[_Rig, _P, _R]) -> _Method[_Rig, _P, _R]:
     """A forgotten `await` would silently leave a phase out of every trial."""
-    called = f"rig.{method.__name__}"
 
     @wraps(method)
     def call(rig: _Rig, /, *args: _P.args, **kwargs: _P.kwargs) -> Coroutine[Any, Any, _R]:
         caller = sys._getframe(1)
-        if_forgotten = MissingAwait(called, caller.f_code.co_filename, caller.f_lineno)
+        if_forgotten = MissingAwait(method.__name__, caller.f_code.co_filename, caller.f_lineno)
         return rig._attempt.call(partial(method, rig, *args, **kwargs), if_forgotten)
 
     return call

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from gazeserver.paradigm.definition import Paradigm, Settings
-from gazeserver.paradigm.mistakes import blaming, describe_invalid, execute_checked
+from gazeserver.paradigm.mistakes import blaming, describe_invalid
 from protocol.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def load_paradigm(name: str) -> Loaded:
     module.__file__ = str(file)
     with blaming(file):
         # Not through the import system, whose cache can miss an edit made within a second.
-        execute_checked(file, module)
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
     paradigm = getattr(module, "paradigm", None)
     if not isinstance(paradigm, Paradigm):
         raise InputError(f"{file} must define `paradigm = Paradigm(trial=..., blocks=...)`.")

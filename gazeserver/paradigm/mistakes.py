@@ -1,13 +1,11 @@
 """Reports a mistake in a paradigm at the user's own file and line."""
 
-import ast
 import re
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from inspect import CORO_CREATED, getcoroutinestate
 from pathlib import Path
-from types import CoroutineType, FrameType, ModuleType
+from types import FrameType
 from typing import TYPE_CHECKING
 
 from pydantic import PydanticUserError, ValidationError
@@ -19,30 +17,8 @@ if TYPE_CHECKING:
 
 
 class MissingAwait(InputError):
-    def __init__(self, called: str, file: str, line: int) -> None:
-        super().__init__(f"{file}, line {line}: {called}(...) does nothing without `await`.")
-
-
-def execute_checked(file: Path, module: ModuleType) -> None:
-    """Run a paradigm's file, in which a statement that drops a coroutine becomes an error.
-
-    Python only warns of that, and warns too of those that an interruption leaves unstarted.
-    """
-
-    def drop(result: object, called: str, line: int) -> None:
-        if isinstance(result, CoroutineType) and getcoroutinestate(result) == CORO_CREATED:
-            result.close()
-            raise MissingAwait(called, str(file), line)
-
-    tree = ast.parse(file.read_bytes(), file)
-    for node in list(ast.walk(tree)):
-        if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
-            if (called := ast.unparse(call.func)).startswith("rig."):
-                continue  # The rig checks its own, where no `except` can hide it.
-            place = ast.Constant(called), ast.Constant(call.lineno)
-            node.value = ast.Call(ast.Name("__drop__", ast.Load()), [call, *place], [])
-    vars(module)["__drop__"] = drop
-    exec(compile(ast.fix_missing_locations(tree), file, "exec"), vars(module))
+    def __init__(self, method: str, file: str, line: int) -> None:
+        super().__init__(f"{file}, line {line}: rig.{method}(...) does nothing without `await`.")
 
 
 def describe_invalid(error: ValidationError) -> str:

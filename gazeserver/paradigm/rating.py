@@ -121,6 +121,8 @@ class Rating(RigBase[S, T]):
         """
         if len(names := key_names(keys)) != 3:
             raise ValueError("A rating takes three keys: to lower, to raise and to confirm.")
+        if not abs(speed_per_s) < float("inf"):
+            raise ValueError(f"speed_per_s is in lengths of the scale a second, not {speed_per_s}.")
         lower, higher, confirm = names
         shown = start = _on_scale(float(start))
         draft, marker, line = self._draft_scale(scale, also, name, start)

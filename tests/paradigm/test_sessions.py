@@ -1,7 +1,6 @@
 """A lab's own paradigm file, with its mistakes."""
 
 import csv
-import gc
 import random
 import textwrap
 
@@ -67,7 +66,7 @@ def read(file):
         ("Paradigm(trial=trial, blocks=list, farewell='Bye')", "`farewell` takes a function"),
         ("rig.fixate()", "await"),
         ("rig.fixate().rt_ms", "await"),
-        ("trial(rig, plan)", "trial(...) does nothing without `await`"),
+        ("await rig.rate_by_key(Scale(), speed_per_s=float('nan'))", "lengths of the scale"),
         ("await rig.play((Cross(), 100))", "list of pairs"),
         ("await rig.reveal_on_key([Cross()], 100)", "Give each key"),
         ("await rig.show(Cross(), '100')", "a number of ms"),
@@ -112,19 +111,16 @@ def test_a_mistake_is_reported_at_its_own_line(tmp_path, mistake, said):
     assert "\n" not in str(raised.value)
 
 
-@pytest.mark.filterwarnings("ignore:coroutine")
-def test_a_helper_that_is_awaited_later_or_cut_off_by_a_retry_is_no_mistake(tmp_path):
+def test_a_paradigm_may_hold_compiled_functions(tmp_path):
     body = """\
-async def flash():
-    await rig.show(Cross(), 20)
-later = []
-later.append(flash())
-if rig.random.random() < 0.5:
-    rig.retry("Again.")
-await later[0]"""
-    assert len(run(tmp_path, body, seed=1, trials=6)) == 6
-    assert read(tmp_path / "out" / "attempts.csv")
-    gc.collect()  # Python warns when the unstarted ones are freed.
+import numba
+@numba.njit
+def count(n):
+    found = [0]
+    found.append(n)
+    return len(found)
+return {"n": count(3)}"""
+    assert run(tmp_path, body, trials=1)[0]["n"] == "2"
 
 
 def test_a_number_too_large_to_store_is_refused_by_its_column(tmp_path):

@@ -34,6 +34,7 @@ _TRACKER_RATES_HZ = (20, 2100)  # Less than a thousandfold, so at most one unit 
 _SIZE_IN_TITLE = re.compile(r"^(?:gaze|## Calibration Area:)\s+(\d{2,4})\s+(\d{2,4})\s*$", re.M)
 _WHOSE = re.compile(r"(eye|participant|subject)_?(id)?")
 _CORNER_PX = 50  # Gaze that stays this near 0, 0 is in another unit, or rests on a central origin.
+_FEW_SPOTS = 20  # Measured degrees jitter, while scripted pixels are whole or rest on a few spots.
 _MEANINGS = {"centered": "pixels from the centre", "fraction": "0 to 1 from the top left"}
 _HOW_TO_NAME = "Name them, as in --column time=NAME --column x=NAME --column y=NAME"
 
@@ -238,7 +239,7 @@ def _check_pixels(x: Floats, y: Floats, path: Path) -> None:
     seems, choice = "measured from the screen's centre", "centered"
     if np.mean(reach < 2) > 0.9 and not is_signed:
         seems, choice = "fractions of the screen", "fraction"
-    elif np.mean(reach < _CORNER_PX) > 0.9 and (reach % 1).any():  # Degrees are never all whole.
+    elif np.mean(reach < _CORNER_PX) > 0.9 and len(np.unique(reach[reach % 1 > 0])) > _FEW_SPOTS:
         seems = f"in degrees or a like unit, or {seems}"
     elif not is_signed:
         return

@@ -199,6 +199,10 @@ def test_python_is_refused_what_the_command_line_is(tmp_path, option):
         read_recording(write(tmp_path, CLEAN), **option)
 
 
+def test_scripted_gaze_may_rest_in_the_corner(tmp_path):
+    assert read_recording(write(tmp_path, table(60, row="{t},12.5,7.5"))).x_px[0] == 12.5
+
+
 def test_other_columns_tell_what_the_comma_in_a_pupil_size_is(tmp_path):
     content = table(60, "time\tx\ty\tpupil\tangle", "{t}\t{x:.0f}\t{y:.0f}\t3,125\t0,25")
     assert read_recording(write(tmp_path, content)).pupil[0] == 3.125
@@ -246,8 +250,8 @@ def test_other_coordinates_are_converted_when_asked(tmp_path):
         (table(60, '"t" "h" "v"', '"1" {t} {x} {y}'), "among t, h, v"),
         (table(60, "time,gaze_x,x_pos,y", "{t},1,{x},{y}"), "both gaze_x and x_pos"),
         (table(60, "time,x,y,gaze_x,gaze_y", "{t},1,2,{x},{y}"), "both x and gaze_x"),
-        (table(60, row="{t},12.5,7.5"), "in degrees.*or measured from the screen's centre"),
-        (table(60, row="{t},-0.25,0.5"), "in degrees or a like unit"),
+        (table(60, row="{t},12.{t},7.5"), "in degrees.*or measured from the screen's centre"),
+        (table(60, row="{t},-0.{t},0.5"), "in degrees or a like unit"),
         (table(60, "n,x,y"), "no column of time"),
         (table(60, "Time of day\tA X\tA Y", "{t}\t{x}\t{y}"), "among Time of day, A X, A Y"),
         (table(60, "", "1,2,{t},{x},{y}"), "5 columns and no header"),

@@ -86,6 +86,11 @@ def table_form(path: Path, head: bytes, options: ReadOptions) -> TableForm:
 
     stated_unit = options.time_unit or time_unit_of(keys[columns["time"]])
     unit, step_ns = _time_scale(numbers("time"), texts["time"][0], stated_unit, path)
+    if not options.time_unit and step_ns > 1000 * SECOND / _TRACKER_RATES_HZ[1]:
+        raise InputError(
+            f"{path}: in {unit}, as its column's name says, time gives {SECOND / step_ns:g} Hz: "
+            "slower than any tracker. Give the true unit with --time-unit s, ms, us or ns."
+        )
     if not stated_unit:
         notes.append(f"Time was read in {unit}, the only unit that gives a tracker's rate")
     x, y = (numbers(*(side + axis for side in sides)) for axis in "xy")

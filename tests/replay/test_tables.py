@@ -252,6 +252,7 @@ def test_other_coordinates_are_converted_when_asked(tmp_path):
         (table(60, "time,x,y,gaze_x,gaze_y", "{t},1,2,{x},{y}"), "both x and gaze_x"),
         (table(60, row="{t},12.{t},7.5"), "in degrees.*or measured from the screen's centre"),
         (table(60, row="{t},-0.{t},0.5"), "in degrees or a like unit"),
+        (table(60, "time_s,x,y"), "in s, .* gives 0.5 Hz.*--time-unit"),
         (table(60, "n,x,y"), "no column of time"),
         (table(60, "Time of day\tA X\tA Y", "{t}\t{x}\t{y}"), "among Time of day, A X, A Y"),
         (table(60, "", "1,2,{t},{x},{y}"), "5 columns and no header"),
@@ -261,7 +262,7 @@ def test_other_coordinates_are_converted_when_asked(tmp_path):
         (table(60, "time,Eye,x,y", "{t},L,{x},{y}\n{t},R,{x},{y}"), "take turns by Eye"),
         (table(60, "time,x,y", "12:00:{s},{x},{y}"), "rising numbers.*starts with '12:00:5.0'"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_an_ambiguous_table_is_asked_about(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):

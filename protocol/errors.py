@@ -1,5 +1,7 @@
 """Failures that users meet. Each text is one line that names the cause and the mend."""
 
+WITHOUT_WINDOW = "A recording or --gaze sim also runs with no window: --display virtual, or --fast."
+
 
 class GazeError(Exception):
     exit_status = 1

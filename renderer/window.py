@@ -11,7 +11,7 @@ import pyglet
 from protocol.clock import now_ns
 from protocol.codec import Message
 from protocol.display import Focus, Key, Pointer, Setup
-from protocol.errors import InputError, SessionError
+from protocol.errors import WITHOUT_WINDOW, InputError, SessionError
 
 _Modifier = Literal["shift", "ctrl", "alt"]
 
@@ -95,8 +95,8 @@ class Window:
 def _too_small(setup: Setup, width_px: int, height_px: int) -> InputError:
     return InputError(
         f"Screen {setup.screen} has {width_px}x{height_px} pixels, too few for "
-        f"{setup.width_px}x{setup.height_px}. Correct the size in the rig file, choose another "
-        "screen, or use --display virtual."
+        f"{setup.width_px}x{setup.height_px}. Correct the size in the rig file, or choose "
+        f"another screen. {WITHOUT_WINDOW}"
     )
 
 
@@ -111,7 +111,7 @@ def _open(setup: Setup, caption: str) -> Any:
         screens = pyglet.display.get_display().get_screens()
     except Exception as error:  # Each platform raises its own.
         raise SessionError(
-            f"No display can be opened ({error}). Run on a desktop, or use --display virtual."
+            f"No display can be opened ({error}). Run on a desktop. {WITHOUT_WINDOW}"
         ) from None
     if not 0 <= setup.screen < len(screens):
         found = ", ".join(f"{i} ({each.width}x{each.height})" for i, each in enumerate(screens))
@@ -136,7 +136,7 @@ def _open(setup: Setup, caption: str) -> Any:
     except Exception as error:
         raise SessionError(
             f"No OpenGL 3.3 window can be opened ({error or type(error).__name__}). Install the "
-            "graphics driver (on Debian: libgl1 and libgl1-mesa-dri), or use --display virtual."
+            f"graphics driver (on Debian: libgl1 and libgl1-mesa-dri). {WITHOUT_WINDOW}"
         ) from None
     if not setup.fullscreen and len(screens) > 1:
         native.set_location(

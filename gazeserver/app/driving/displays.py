@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from protocol.display import Setup
-from protocol.errors import InputError
+from protocol.errors import WITHOUT_WINDOW, InputError
 
 if TYPE_CHECKING:
     from gazeserver.rig_file import ScreenTable
@@ -33,8 +33,7 @@ class DisplayOptions:
             raise InputError("--fast has no window. Leave out --fast or --display window.")
         if self.is_window and not has_desktop():
             raise InputError(
-                "There is no display to open a window on. Set DISPLAY, or run without a window: "
-                "--display virtual in real time, or --fast."
+                f"There is no display to open a window on. Set DISPLAY. {WITHOUT_WINDOW}"
             )
         return Setup(
             "window" if self.is_window else "virtual",

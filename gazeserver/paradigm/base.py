@@ -12,6 +12,7 @@ from gazeserver.paradigm.attempt import Attempt
 from gazeserver.paradigm.definition import S, State
 from gazeserver.paradigm.draft import Draft
 from gazeserver.paradigm.interruptions import Interruption
+from gazeserver.paradigm.limits import as_text
 from gazeserver.paradigm.mistakes import MissingAwait
 from gazeserver.paradigm.stimuli import Stimuli, Stimulus, ink_on, listed, marks_of
 from protocol.display import Prepare
@@ -70,11 +71,11 @@ class RigBase(Generic[S, T]):
         """Send a marker to the tracker's file and to EEG, dated to the next phase's first flip."""
         if code not in range(256):
             raise ValueError(f"A marker's code is 0 to 255, not {code}.")
-        self._attempt.markers.append(Onset(str(text), int(code)))
+        self._attempt.markers.append(Onset(as_text(text), int(code)))
 
     def retry(self, reason: str, recalibrate: bool = False) -> NoReturn:
         """Abandon this trial, undo its changes to the state, and put it back in the queue."""
-        self._attempt.cut_short(Interruption(str(reason), "calibrate" if recalibrate else None))
+        self._attempt.cut_short(Interruption(as_text(reason), "calibrate" if recalibrate else None))
 
     @must_await
     async def calibrate(self) -> None:
@@ -87,7 +88,7 @@ class RigBase(Generic[S, T]):
         await self._attempt.check_drift()
 
     def _draft(self, name: str, also: Stimuli = None) -> Draft:
-        draft = self._attempt.draft(str(name), self.backdrop)
+        draft = self._attempt.draft(as_text(name), self.backdrop)
         for each in listed(also):
             draft.draw(each)
         return draft

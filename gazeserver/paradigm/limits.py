@@ -44,3 +44,15 @@ class ElementCount:
                     f"A phase can hold {MAX_ELEMENTS} dots, corners and characters in all."
                 )
             yield mark
+
+
+def as_text(value: object) -> str:
+    """Refused at the line that gives it, not in the journal: a file's name can hold any bytes."""
+    text = str(value)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError(
+            f"{text!r:.200} is not valid Unicode. If it comes from a file or folder, rename that."
+        ) from None
+    return text

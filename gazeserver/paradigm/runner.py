@@ -10,6 +10,7 @@ import numpy as np
 from gazeserver.paradigm.attempt import Attempt
 from gazeserver.paradigm.definition import Block, Paradigm, Screens, State
 from gazeserver.paradigm.interruptions import Ending, Interruption
+from gazeserver.paradigm.limits import as_text
 from gazeserver.paradigm.loading import check_settings, load_paradigm
 from gazeserver.paradigm.mistakes import blaming
 from gazeserver.paradigm.outline import Outline
@@ -199,5 +200,5 @@ def _as_row(result: Any, returned_by: str) -> dict[str, Value]:
             )
         if type(value) is int and not -(2**63) <= value < 2**64:
             raise ValueError(f"`{returned_by}` returns over 64 bits as {name!r}. Make it a text.")
-        row[str(name)] = value
+        row[as_text(name)] = as_text(value) if type(value) is str else value
     return row

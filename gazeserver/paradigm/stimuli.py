@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from PIL import ImageColor
-from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeFloat
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeFloat
 from pydantic.dataclasses import dataclass
 
-from gazeserver.paradigm.limits import MAX_ELEMENTS, ElementCount, at_most
+from gazeserver.paradigm.limits import MAX_ELEMENTS, ElementCount, as_text, at_most
 from protocol import geometry
 from protocol.geometry import Ellipse, Point, Rect, Screen, Shape, bounds, enclosing
 from protocol.limits import MAX_LAYERS, MAX_POLYGON_CORNERS, MAX_TEXT_CHARACTERS
@@ -19,6 +19,7 @@ from protocol.marks import Color, Figure, Lettering, Mark, Picture, Stroke
 _T = TypeVar("_T")
 _Angle = Annotated[float, Field(gt=-90, lt=90)]
 _Level = Annotated[int, Field(ge=0, le=255)]
+Name = Annotated[str, AfterValidator(as_text)]
 Position = tuple[_Angle, _Angle]
 Size = Annotated[float, Field(gt=0, lt=180)]
 
@@ -76,7 +77,7 @@ def fits(box: Rect, screen: Screen) -> bool:
 @stimulus
 class Stimulus:
     _: KW_ONLY
-    name: str = ""  # In the ledger and the records.
+    name: Name = ""  # In the ledger and the records.
     aoi: "Stimulus | None" = None  # Another shape to serve as its area of interest.
     velocity_deg_per_s: tuple[float, float] = (0.0, 0.0)
     marker: _Level = 0  # A code for EEG, sent with the name each time that it appears.
@@ -227,7 +228,7 @@ class Text(Stimulus):
 class Image(Stimulus):
     """A picture fitted into a box. The path is relative to the paradigm's file."""
 
-    path: Annotated[str, BeforeValidator(str)]
+    path: Annotated[str, BeforeValidator(as_text)]
     center_deg: Position = (0.0, 0.0)
     width_deg: Size = 10.0
     height_deg: Size | None = None  # By default the box is square.

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, PlainValidator
 
-from gazeserver.paradigm.stimuli import Stimuli, Stimulus, listed, stimulus
+from gazeserver.paradigm.stimuli import Name, Stimuli, Stimulus, listed, stimulus
 from gazeserver.paradigm.words import Word
 from protocol.geometry import Rect, Screen, Shape, bounds
 from protocol.serving import ONSET_DEG, TriggerEvent
@@ -28,7 +28,7 @@ class Trigger:
     hide: _OneOrMore = ()  # and these vanish, on the same frame.
     ends: bool = False  # End the phase.
     after: Stimulus | None = None  # Armed only from the flip that first shows this.
-    name: str = ""
+    name: Name = ""
     marker: Annotated[int, Field(ge=0, le=255)] = 0  # A code for EEG, dated to the change's flip.
 
     @property

@@ -102,6 +102,12 @@ def read(file):
         ("await rig.choose_by_gaze([Cross()], hold_ms=float('inf'))", "duration"),
         ("await rig.instruct('Go', lockout_ms=-100)", "duration"),
         ("await rig.show(Group([Cross(velocity_deg_per_s=(1, 0))]), 9)", "cannot move alone"),
+        (r"Image('caf\udce9.png')", "not valid Unicode"),
+        (r"Cross(name='caf\udce9')", "not valid Unicode"),
+        (r"SaccadeStart(name='caf\udce9')", "not valid Unicode"),
+        (r"rig.mark('caf\udce9')", "not valid Unicode"),
+        (r"rig.retry('caf\udce9')", "not valid Unicode"),
+        (r"await rig.show(None, 20, name='caf\udce9')", "not valid Unicode"),
     ],
 )
 def test_a_mistake_is_reported_at_its_own_line(tmp_path, mistake, said):
@@ -126,6 +132,21 @@ return {"n": count(3)}"""
 def test_a_number_too_large_to_store_is_refused_by_its_column(tmp_path):
     with pytest.raises(InputError, match="64 bits as 'seed'"):
         run(tmp_path, "return {'seed': 2**64}")
+
+
+@pytest.mark.parametrize("row", [r"{'file': 'caf\udce9'}", r"{'caf\udce9': 1}"])
+def test_a_row_that_is_not_unicode_is_refused_and_the_trials_before_are_kept(tmp_path, row):
+    with pytest.raises(InputError, match=r"mine\.py: .*caf.*not valid Unicode"):
+        run(tmp_path, f"await rig.show(None, 20)\nreturn {row} if plan == 'c' else None")
+    assert len(read(tmp_path / "out" / "trials.csv")) == 2
+
+
+@pytest.mark.parametrize("option", [("--eye", "left"), ("--screen", "800x600"), ("--block", "1")])
+def test_an_option_for_recordings_is_refused_without_one(tmp_path, option):
+    command = "run", write(tmp_path, "pass"), "--participant", "p", "--out", "out"
+    refused = gazeserver(*command, "--gaze", "sim", "--fast", *option, cwd=tmp_path)
+    assert (refused.returncode, "are for recordings" in refused.stderr) == (2, True)
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_rating_may_start_at_a_numpy_number(tmp_path):

@@ -1,7 +1,7 @@
 """What a user asks of a session, and the gaze source and screen that follow from it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,6 +70,11 @@ class Request:
             raise InputError("--faults would spoil a participant's gaze. Use it with --gaze sim.")
         if kind != "file" and (self.speed != 1 or self.skip_gaps):
             raise InputError("--speed and --skip-gaps are for recordings. Leave them out.")
+        if kind != "file" and replace(self.read_options, progress=None) != ReadOptions():
+            raise InputError(
+                "--eye, --screen and the other options for reading are for recordings. Leave "
+                "them out: the eye and the screen are set in the rig file (--rig)."
+            )
 
     def screen(self, rig: RigFile | None) -> Screen:
         screen = rig.screen.geometry if rig else Screen.nominal(*_PILOT_SCREEN_PX)

@@ -16,6 +16,7 @@ from gazeserver.app.sessions.provenance import describe_segment
 from gazeserver.app.sessions.request import Request
 from gazeserver.app.sessions.resuming import refuse_edits, refuse_other_options
 from gazeserver.eyelink.library import import_pylink
+from gazeserver.paradigm.limits import as_text
 from gazeserver.paradigm.loading import BUILT_IN, check_settings, load_paradigm
 from gazeserver.paradigm.mistakes import blaming
 from gazeserver.paradigm.outline import Outline
@@ -100,7 +101,7 @@ class Run:
             plan = SessionPlan(
                 paradigm=request.paradigm
                 if request.paradigm in BUILT_IN
-                else str(self.loaded.file),
+                else as_text(self.loaded.file),
                 participant=request.participant,
                 seed=seed if request.seed is None else request.seed,
                 settings=self.settings.model_dump(mode="json"),
